@@ -1,0 +1,40 @@
+"""The failures that wenliu expects. Any other exception is a bug, and ends the process."""
+
+from typing import Literal
+
+Reason = Literal[
+    "null_value",
+    "value_too_large",
+    "unsupported_content_type",
+    "invalid_utf8",
+    "invalid_json",
+    "invalid_msgpack",
+    "invalid_request",
+    "text_too_long",
+    "meta_too_deep",
+    "unknown_task",
+    "inference_failed",
+    "result_not_encodable",
+    "result_too_large",
+]
+
+
+class WenliuError(Exception):
+    """A failure whose message tells the user the cause. It never quotes a message's text."""
+
+
+class BadMessage(WenliuError):
+    """This one message cannot be answered, now or later. On the stream it is a dead letter."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail
+
+
+class Unavailable(WenliuError):
+    """A dependency cannot serve just now. The same work is tried again, and offsets stay."""
+
+
+class InferenceFailed(WenliuError):
+    """A model raised on a batch: either a row is at fault, or the model fails on everything."""

@@ -1,0 +1,1 @@
+"""Streaming Chinese NLP: question type, sentiment and typos."""

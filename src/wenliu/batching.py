@@ -1,0 +1,59 @@
+"""Cut long texts into windows, and pad windows of like length into tensors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from wenliu.arrays import Array, Tensors, positions
+
+TOKEN_BUDGET = 8192
+# One more call costs about as much as computing this many padded tokens.
+CALL_COST_IN_TOKENS = 512
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Runs of tokens in flat columns. Each becomes one row of a tensor."""
+
+    owners: Array  # the index of the span that the window was cut from
+    starts: Array
+    lengths: Array
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: Array) -> "Windows":
+        return Windows(self.owners[rows], self.starts[rows], self.lengths[rows])
+
+
+def cut_evenly(starts: Array, ends: Array, longest: int) -> Windows:
+    """Cut each span into the fewest windows, of equal length so that none is a stub."""
+    lengths = ends - starts
+    counts = -(-lengths // longest)
+    owners = np.repeat(np.arange(len(starts)), counts)
+    places, lengths, counts = positions(counts), lengths[owners], counts[owners]
+    first, last = lengths * places // counts, lengths * (places + 1) // counts
+    return Windows(owners, starts[owners] + first, last - first)
+
+
+def group_by_length(lengths: Array, budget: int = TOKEN_BUDGET) -> Iterator[Array]:
+    """Row indices, longest first. A group ends at the budget, or when padding outweighs a call."""
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        width = lengths[order[0]]
+        padding = np.cumsum(width - lengths[order[: max(budget // width, 1)]])
+        size = np.searchsorted(padding, CALL_COST_IN_TOKENS, side="right")
+        yield order[:size]
+        order = order[size:]
+
+
+def pad(columns: Tensors, windows: Windows) -> dict[str, Array]:
+    """A model's inputs: each column as [rows, longest, ...], padded with 0, and `lengths`."""
+    steps = np.arange(windows.lengths.max())
+    indices = windows.starts[:, None] + steps
+    padding = steps >= windows.lengths[:, None]
+    tensors = {name: column.take(indices, axis=0, mode="clip") for name, column in columns.items()}
+    for tensor in tensors.values():
+        tensor[padding] = 0
+    return {**tensors, "lengths": windows.lengths}

@@ -1,0 +1,62 @@
+"""The inference boundary: Triton over gRPC, or the same exports in this process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+from pydantic import ValidationError
+
+from wenliu.arrays import Array, Tensors
+from wenliu.batching import Windows, group_by_length, pad
+from wenliu.concurrency import all_or_first_error
+from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.manifest import MANIFEST, Manifest
+
+SHIPPED_MODELS = (Path(__file__).parents[1] / "model_repo").resolve()
+MANIFEST_OUTPUT = "manifest__0"
+
+M_co = TypeVar("M_co", bound=Manifest, covariant=True)
+
+
+@dataclass(frozen=True)
+class Model(Generic[M_co]):
+    name: str
+    version: int
+    manifest: M_co
+
+
+class Engine(Protocol):
+    async def models(self) -> Sequence[Model[Manifest]]:
+        """The newest version of every model that is served."""
+
+    async def infer(self, model: Model[Manifest], inputs: Tensors) -> Sequence[Array]:
+        """The outputs after the manifest, from exactly this model.
+
+        Raises `Unavailable` if it cannot be reached or is no longer the one that is served, and
+        `InferenceFailed` if it raised.
+        """
+
+    async def close(self) -> None: ...
+
+
+async def infer_windows(
+    engine: Engine, model: Model[Manifest], columns: Tensors, windows: Windows
+) -> list[tuple[Array, Sequence[Array]]]:
+    """Run windows in length-sorted batches; for each, its window indices and its outputs."""
+    groups = list(group_by_length(windows.lengths))
+    outputs = await all_or_first_error(
+        engine.infer(model, pad(columns, windows[group])) for group in groups
+    )
+    return list(zip(groups, outputs, strict=True))
+
+
+def read_manifest(name: str, stored: bytes) -> Manifest:
+    try:
+        return MANIFEST.validate_json(stored)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise WenliuError(
+            f"Model {name} has a manifest that this release cannot read "
+            f"({problem['loc']}: {problem['msg']}). Upgrade wenliu."
+        ) from None

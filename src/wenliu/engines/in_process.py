@@ -1,0 +1,65 @@
+"""Run a model repository's TorchScript files in this process."""
+
+import asyncio
+import warnings
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from wenliu.arrays import Array, Tensors
+from wenliu.engines import MANIFEST_OUTPUT, SHIPPED_MODELS, Model, read_manifest
+from wenliu.schemas.errors import InferenceFailed, WenliuError
+from wenliu.schemas.manifest import Manifest
+
+
+class InProcessEngine:
+    def __init__(self, repository: Path = SHIPPED_MODELS) -> None:
+        self._models: list[Model[Manifest]] = []
+        self._modules: dict[str, Any] = {}
+        self._thread = ThreadPoolExecutor(1, "inference")
+        for config in sorted(repository.glob("*/config.pbtxt")):
+            folder = config.parent
+            if MANIFEST_OUTPUT in config.read_text("utf-8") and (found := versions(folder)):
+                module = load_module(folder / str(found[-1]) / "model.pt")
+                manifest = read_manifest(folder.name, module.manifest.numpy().tobytes())
+                self._modules[folder.name] = module
+                self._models.append(Model(folder.name, found[-1], manifest))
+        if not self._models:
+            raise WenliuError(f"{repository} holds no wenliu model (<name>/<version>/model.pt).")
+
+    async def models(self) -> Sequence[Model[Manifest]]:
+        return self._models
+
+    async def infer(self, model: Model[Manifest], inputs: Tensors) -> Sequence[Array]:
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._thread, self._run, model.name, inputs)
+
+    async def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _run(self, name: str, inputs: Tensors) -> Sequence[Array]:
+        tensors = {key: torch.from_numpy(array) for key, array in inputs.items()}
+        try:
+            # The profiling executor would stall on each of the first few shapes.
+            with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
+                _, *outputs = self._modules[name](**tensors)
+        except (RuntimeError, torch.jit.Error) as error:  # type: ignore[attr-defined]
+            raise InferenceFailed(f"{name}: {str(error).strip().splitlines()[-1]}") from None
+        return [output.numpy() for output in outputs]
+
+
+def versions(folder: Path) -> list[int]:
+    """A model's versions, oldest first."""
+    names = (file.parent.name for file in folder.glob("*/model.pt"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def load_module(file: Path) -> Any:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # TorchScript's deprecation notice
+            return torch.jit.load(file)
+    except (RuntimeError, ValueError) as error:
+        raise WenliuError(f"{file} is not a TorchScript model: {error}") from None

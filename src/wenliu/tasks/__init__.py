@@ -1,0 +1,1 @@
+"""For each kind of model: what to send it, and what its outputs mean."""

@@ -1,0 +1,1 @@
+"""Data, networks, recipes, the training loop and export."""

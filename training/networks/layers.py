@@ -1,0 +1,74 @@
+"""Layers that the networks share. All are scriptable, and blind to padding and batch-mates."""
+
+import torch
+from torch import Tensor, nn
+
+UNKNOWN = 0
+
+
+class Vocabulary(nn.Module):
+    """Maps integer keys to rows 1..n in the order given, and any other key to row `UNKNOWN`."""
+
+    keys: Tensor
+    rows: Tensor
+
+    def __init__(self, keys: Tensor) -> None:
+        super().__init__()
+        ordered, order = torch.sort(keys)
+        self.register_buffer("keys", ordered)
+        self.register_buffer("rows", (order + 1).int())
+        self.size = len(keys) + 1
+
+    def forward(self, keys: Tensor) -> Tensor:
+        places = torch.searchsorted(self.keys, keys.contiguous()).clamp_(max=self.size - 2)
+        return (self.rows[places] * (self.keys[places] == keys)).long()
+
+
+class CharacterVocabulary(nn.Module):
+    """A `Vocabulary` of code points, as one direct look-up."""
+
+    rows: Tensor
+
+    def __init__(self, code_points: Tensor) -> None:
+        super().__init__()
+        rows = torch.zeros(int(code_points.max()) + 2, dtype=torch.int32)
+        rows[code_points.long()] = torch.arange(1, len(code_points) + 1, dtype=torch.int32)
+        self.register_buffer("rows", rows)
+        self.size = len(code_points) + 1
+
+    def forward(self, code_points: Tensor) -> Tensor:
+        places = code_points.clamp(0, self.rows.size(0) - 1).flatten()
+        return self.rows.index_select(0, places).view(code_points.shape).long()
+
+
+def real_steps(lengths: Tensor, width: int) -> Tensor:
+    """[rows, width], true where a step is not padding."""
+    return torch.arange(width, device=lengths.device) < lengths[:, None]
+
+
+def reverse(steps: Tensor, lengths: Tensor) -> Tensor:
+    """Reverse each row of [rows, width, features] within its length; padding stays at the end."""
+    rows, width, features = steps.shape
+    places = torch.arange(width, device=steps.device)
+    mirrored = lengths[:, None] - 1 - places
+    firsts = torch.arange(rows, device=steps.device)[:, None] * width
+    sources = torch.where(mirrored >= 0, mirrored, places) + firsts
+    return steps.reshape(-1, features).index_select(0, sources.flatten()).view(steps.shape)
+
+
+class Bidirectional(nn.Module):
+    """One bidirectional layer of `nn.RNN`, `nn.LSTM` or `nn.GRU` cells.
+
+    Two dense passes, the backward one on reversed rows, equal packed sequences at twice the speed.
+    Outputs at padded steps are meaningless.
+    """
+
+    def __init__(self, cell: type[nn.RNN | nn.LSTM | nn.GRU], inputs: int, width: int) -> None:
+        super().__init__()
+        self.ahead = cell(inputs, width, batch_first=True)
+        self.back = cell(inputs, width, batch_first=True)
+
+    def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
+        ahead = self.ahead(steps)[0]
+        back = self.back(reverse(steps, lengths))[0]
+        return torch.cat([ahead, reverse(back, lengths)], dim=2)
