@@ -32,25 +32,22 @@ _LONE_SURROGATE = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-
 _TOO_DEEP = f"The message is nested deeper than {MAX_META_DEPTH} levels."
 
 
-def decode_request(
-    value: bytes | None, content_type: str | None, default_id: str | int, text_field: str = "text"
-) -> Request:
-    """Read a record's value, or raise `BadMessage`."""
+def decode_fields(
+    value: bytes | None, content_type: str | None, text_field: str = "text"
+) -> dict[str, Any]:
+    """Read a record's value as a map, or raise `BadMessage`."""
     if value is None:
         raise BadMessage("null_value", "The record has no value.")
     if len(value) > MAX_VALUE_BYTES:
-        detail = f"The value has {len(value):,} bytes; the limit is {MAX_VALUE_BYTES:,}."
-        raise BadMessage("value_too_large", detail)
+        raise BadMessage("value_too_large", f"The value is over {MAX_VALUE_BYTES:,} bytes.")
     parse = _parser(value, content_type)
-    if parse is None:
-        return make_request({"text": _parse_text(value)}, default_id)
-    return make_request(parse(value), default_id, text_field)
+    return _as_map(parse(value)) if parse else {text_field: _parse_text(value)}
 
 
-def make_request(fields: object, default_id: str | int, text_field: str = "text") -> Request:
-    """Check a decoded message, whose map is reused, against the schema and the limits."""
-    if not isinstance(fields, dict):
-        raise BadMessage("invalid_request", f"Expected a map, not {type(fields).__name__}.")
+def make_request(
+    fields: dict[str, Any], default_id: str | int, text_field: str = "text"
+) -> Request:
+    """Check a message's fields against the schema and the limits, or raise `BadMessage`."""
     if text_field not in fields:
         raise BadMessage("invalid_request", f"The field `{text_field}` is missing.")
     fields["text"] = fields[text_field]
@@ -80,9 +77,9 @@ def encode(message: object, output_format: Format) -> bytes:
         raise BadMessage("result_not_encodable", detail) from None
 
 
-def decode_output(value: bytes, content_type: str | None) -> Any:
+def parse_output(value: bytes) -> dict[str, Any]:
     """Read a result or a dead letter, in either output format."""
-    return (_parser(value, content_type) or parse_json)(value)
+    return _as_map((_parser(value, None) or _parse_json)(value))
 
 
 def to_dead_letter(fields: dict[str, Any]) -> DeadLetter:
@@ -91,7 +88,7 @@ def to_dead_letter(fields: dict[str, Any]) -> DeadLetter:
     return DeadLetter.model_validate(fields)
 
 
-def parse_json(value: bytes) -> Any:
+def _parse_json(value: bytes) -> Any:
     if b"\\ud" in value or b"\\uD" in value:
         # Half an emoji, cut upstream, becomes U+FFFD: one code point for one, so offsets hold.
         value = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", value)
@@ -127,7 +124,7 @@ def _parse_text(value: bytes) -> str:
 _PARSERS: Mapping[str, Callable[[bytes], Any] | None] = {
     "application/msgpack": _parse_msgpack,
     "application/x-msgpack": _parse_msgpack,
-    "application/json": parse_json,
+    "application/json": _parse_json,
     "text/plain": None,
 }
 
@@ -136,12 +133,18 @@ def _parser(value: bytes, content_type: str | None) -> Callable[[bytes], Any] | 
     """The parser for this value, or None for plain text."""
     if not content_type:
         opening = _OPENING.match(value)
-        return opening and (_parse_msgpack if opening["msgpack"] else parse_json)
+        return opening and (_parse_msgpack if opening["msgpack"] else _parse_json)
     try:
         return _PARSERS[content_type.partition(";")[0].strip().lower()]
     except KeyError:
         detail = f"The content-type {content_type[:80]!r} is none of {', '.join(_PARSERS)}."
         raise BadMessage("unsupported_content_type", detail) from None
+
+
+def _as_map(message: object) -> dict[str, Any]:
+    if not isinstance(message, dict):
+        raise BadMessage("invalid_request", f"Expected a map, not {type(message).__name__}.")
+    return message
 
 
 def _nests_deeper(container: dict[Any, Any] | list[Any] | tuple[Any, ...], levels: int) -> bool:

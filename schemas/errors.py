@@ -1,5 +1,7 @@
 """The failures that wenliu expects. Any other exception is a bug, and ends the process."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 Reason = Literal[
@@ -38,3 +40,15 @@ class Unavailable(WenliuError):
 
 class InferenceFailed(WenliuError):
     """A model raised on a batch: either a row is at fault, or the model fails on everything."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise WenliuError(
+            f"{purpose} needs {error.name}. Install wenliu with the `{extra}` extra: "
+            f'pip install ".[{extra}]" in its folder.'
+        ) from None

@@ -11,6 +11,9 @@ MAX_TEXT_CHARACTERS = 100_000
 MAX_VALUE_BYTES = 1 << 20
 MAX_META_DEPTH = 32
 
+# The topics that are not named after a task.
+INPUT, DEAD_LETTER = "text", "dead-letter"
+
 Language = Literal["zh", "en"]
 Skip = Literal["empty", "unsupported_language", "not_a_question", "no_opinion"]
 TypoKind = Literal["wrong", "redundant", "missing", "swapped"]
@@ -99,6 +102,7 @@ class DeadLetter(BaseModel):
     topic: str
     partition: int
     offset: int
+    default_id: str = Field(description="The id of its results, unless it names one itself.")
     content_type: str | None = Field(description="The original's content-type header.")
     value: bytes | None = Field(description="The original bytes; base64 in JSON.")
     truncated: bool = Field(False, description="Whether `value` was cut to fit the broker's limit.")

@@ -46,6 +46,7 @@ class Analyzer:
         stopwatch: Stopwatch = nullcontext,
     ) -> None:
         self._engine = engine
+        self.models = tuple(models)
         self._typos = typos or TypoOptions()
         self._stopwatch = stopwatch
         models = [model for model in models if isinstance(model.manifest, TaskManifest)]

@@ -1,6 +1,7 @@
 """Run coroutines side by side."""
 
 import asyncio
+import signal
 from collections.abc import Awaitable, Iterable
 from typing import TypeVar
 
@@ -15,3 +16,25 @@ async def all_or_first_error(awaitables: Iterable[Awaitable[T]]) -> list[T]:
     finally:
         for task in tasks:
             task.cancel()
+
+
+async def first_to_finish(*awaitables: Awaitable[object]) -> None:
+    """Wait until one returns or raises; cancel the others, and let them clean up."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome
+
+
+def stop_signal() -> asyncio.Event:
+    """Set on Ctrl-C, SIGTERM, or the loss of the terminal."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    return stop

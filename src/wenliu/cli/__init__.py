@@ -1,1 +1,37 @@
-"""The `wenliu` command."""
+"""The `wenliu` command. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from wenliu.cli import analyze, demo, serve, stream
+from wenliu.cli.options import with_settings
+from wenliu.schemas.errors import WenliuError
+
+app = typer.Typer(
+    help="Streaming Chinese NLP: question type, sentiment and typos.",
+    epilog="Every option in a named panel is also an environment variable, WENLIU_<OPTION>.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    analyze.analyze,
+    demo.demo,
+    serve.dev,
+    serve.worker,
+    stream.send,
+    stream.tail,
+    stream.replay,
+):
+    app.command()(with_settings(command))
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # its failures become our errors
+    try:
+        app()
+    except WenliuError as error:
+        sys.exit(f"error: {error}")

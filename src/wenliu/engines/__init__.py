@@ -1,5 +1,6 @@
 """The inference boundary: Triton over gRPC, or the same exports in this process."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,9 @@ class Engine(Protocol):
     async def models(self) -> Sequence[Model[Manifest]]:
         """The newest version of every model that is served."""
 
+    async def require_ready(self) -> None:
+        """Raise `Unavailable` unless it can serve. Answered at once, however long its queues."""
+
     async def infer(self, model: Model[Manifest], inputs: Tensors) -> Sequence[Array]:
         """The outputs after the manifest, from exactly this model.
 
@@ -44,11 +48,14 @@ async def infer_windows(
     engine: Engine, model: Model[Manifest], columns: Tensors, windows: Windows
 ) -> list[tuple[Array, Sequence[Array]]]:
     """Run windows in length-sorted batches; for each, its window indices and its outputs."""
-    groups = list(group_by_length(windows.lengths))
-    outputs = await all_or_first_error(
-        engine.infer(model, pad(columns, windows[group])) for group in groups
-    )
-    return list(zip(groups, outputs, strict=True))
+    # Two calls keep the model busy; more would make other texts queue behind a long one.
+    calls = asyncio.Semaphore(2)
+
+    async def infer(group: Array) -> tuple[Array, Sequence[Array]]:
+        async with calls:
+            return group, await engine.infer(model, pad(columns, windows[group]))
+
+    return await all_or_first_error(map(infer, group_by_length(windows.lengths)))
 
 
 def read_manifest(name: str, stored: bytes) -> Manifest:

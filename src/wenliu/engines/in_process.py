@@ -33,6 +33,9 @@ class InProcessEngine:
     async def models(self) -> Sequence[Model[Manifest]]:
         return self._models
 
+    async def require_ready(self) -> None:
+        return None
+
     async def infer(self, model: Model[Manifest], inputs: Tensors) -> Sequence[Array]:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._thread, self._run, model.name, inputs)

@@ -1,0 +1,3 @@
+from wenliu.cli import main
+
+main()

@@ -1,0 +1,50 @@
+"""The texts that `analyze` and `send` are given, and the reporting of bad ones."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wenliu.schemas.codec import make_request
+from wenliu.schemas.errors import BadMessage, WenliuError
+from wenliu.schemas.messages import Request
+from wenliu.settings import FileSettings
+
+File = Annotated[
+    Path | None,
+    typer.Argument(help="Text lines, JSON Lines, CSV, TSV or xlsx, gzipped or not. - is stdin."),
+]
+Texts = Annotated[list[str] | None, typer.Option(help="A text; repeatable.")]
+
+
+class Inputs:
+    """Yields each request with where it came from. One bad line does not stop the others."""
+
+    def __init__(self, file: Path | None, texts: list[str] | None, settings: FileSettings) -> None:
+        if file is None and texts is None:
+            raise WenliuError("Give a FILE, - for standard input, or --text.")
+        self._file, self._texts, self._settings = file, texts or [], settings
+        self._refused = 0
+
+    def __iter__(self) -> Iterator[tuple[str, Request | BadMessage]]:
+        from wenliu.files import read_requests
+
+        for number, text in enumerate(self._texts, start=1):
+            try:
+                yield f"--text {number}", make_request({"text": text}, number)
+            except BadMessage as error:
+                yield f"--text {number}", error
+        if self._file:
+            name = str(self._file)
+            for line, request in read_requests(self._file, self._settings):
+                yield f"{name}, line {line}", request
+
+    def refuse(self, place: str, error: BadMessage) -> None:
+        self._refused += 1
+        print(f"error: {place}: {error.detail} ({error.reason})", file=sys.stderr)
+
+    def finish(self) -> None:
+        if self._refused:
+            raise typer.Exit(1)

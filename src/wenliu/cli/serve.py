@@ -1,0 +1,51 @@
+"""`wenliu worker` and `wenliu dev`."""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from wenliu.concurrency import first_to_finish, stop_signal
+from wenliu.settings import KafkaSettings, ModelSettings, TopicSettings, TritonSettings
+from wenliu.workers.settings import Configuration, WorkerSettings
+
+
+def worker(
+    kafka: KafkaSettings, triton: TritonSettings, models: ModelSettings, settings: WorkerSettings
+) -> None:
+    """Run a worker: texts from Kafka, through Triton, to results on Kafka."""
+    from wenliu.workers.app import run
+
+    run(Configuration(kafka, models, triton, settings))
+
+
+def dev(
+    topics: TopicSettings,
+    models: ModelSettings,
+    settings: WorkerSettings,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, envvar="WENLIU_PORT", help="The broker's port.")
+    ] = 9092,
+    triton_port: Annotated[
+        int, typer.Option(min=0, max=65535, envvar="WENLIU_TRITON_PORT", help="Triton's gRPC port.")
+    ] = 8001,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", envvar="WENLIU_NO_WORKER", help="Start no worker.")
+    ] = False,
+) -> None:
+    """Run an embedded broker, Triton and a worker on loopback, until interrupted."""
+
+    async def serve() -> None:
+        from wenliu.workers.local.stack import local_stack
+
+        worker = None if no_worker else settings
+        async with local_stack(topics, models, worker, port, triton_port) as stack:
+            parts = {"brokers": stack.kafka.brokers, "triton": stack.triton or "in-process"}
+            parts |= {"http": stack.http} if stack.http else {}
+            print("ready", *(f"{name}={address}" for name, address in parts.items()), flush=True)
+            await stack.watch()
+
+    async def until_interrupted() -> None:
+        await first_to_finish(stop_signal().wait(), serve())
+
+    asyncio.run(until_interrupted())

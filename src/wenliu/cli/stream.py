@@ -1,0 +1,93 @@
+"""`wenliu send`, `wenliu tail` and `wenliu replay`."""
+
+import asyncio
+import sys
+from collections.abc import Iterator
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wenliu.cli.inputs import File, Inputs, Texts
+from wenliu.schemas.codec import encode
+from wenliu.schemas.errors import BadMessage, Reason
+from wenliu.schemas.messages import DeadLetter
+from wenliu.settings import FileSettings, KafkaSettings
+
+if TYPE_CHECKING:
+    from wenliu.kafka.publisher import Record
+
+
+def send(
+    kafka: KafkaSettings,
+    files: FileSettings,
+    file: File = None,
+    text: Texts = None,
+    task: Annotated[list[str] | None, typer.Option(help="Ask only for this; repeatable.")] = None,
+    key: Annotated[str | None, typer.Option(help="A Kafka key: results then keep order.")] = None,
+) -> None:
+    """Produce texts to the input topic. An id defaults to the line number."""
+    inputs = Inputs(file, text, files)
+    from wenliu.client import to_record
+    from wenliu.kafka.sender import Sender
+
+    def records() -> Iterator["Record"]:
+        for place, request in inputs:
+            try:
+                if isinstance(request, BadMessage):
+                    raise request
+                narrowed = task and not request.tasks
+                yield to_record(
+                    request.model_copy(update={"tasks": task}) if narrowed else request, key
+                )
+            except BadMessage as error:
+                inputs.refuse(place, error)
+
+    async def run() -> int:
+        async with aclosing(Sender(kafka)) as sender:
+            return await sender.send(records())
+
+    print(f"Sent {asyncio.run(run()):,}.", file=sys.stderr)
+    inputs.finish()
+
+
+def tail(
+    kafka: KafkaSettings,
+    task: Annotated[
+        list[str] | None, typer.Option(help="A task, or dead-letter; repeatable. Default: all.")
+    ] = None,
+    new: Annotated[bool, typer.Option("--new", help="Skip what is already there.")] = False,
+    follow: Annotated[bool, typer.Option(help="Keep waiting for more.")] = True,
+    count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
+) -> None:
+    """Print results and dead letters, one a line, as JSON."""
+    from wenliu.client import Client
+
+    async def run() -> None:
+        async with (
+            Client(kafka) as client,
+            aclosing(client.results(task or (), from_start=not new, follow=follow)) as results,
+        ):
+            printed = 0
+            async for result in results:
+                fields = result.model_dump() if isinstance(result, DeadLetter) else result
+                sys.stdout.buffer.write(encode(fields, "json") + b"\n")
+                sys.stdout.buffer.flush()
+                if (printed := printed + 1) == count:
+                    break
+
+    asyncio.run(run())
+
+
+def replay(
+    kafka: KafkaSettings,
+    reason: Annotated[Reason | None, typer.Option(help="Only those with this reason.")] = None,
+    again: Annotated[bool, typer.Option("--again", help="Even those resent before.")] = False,
+) -> None:
+    """Resend dead letters to the input topic, with their original bytes, key and id."""
+    from wenliu.replay import replay
+
+    replayed = asyncio.run(replay(kafka, reason, again=again))
+    print(f"Resent {replayed.resent:,}.", file=sys.stderr)
+    if replayed.impossible:
+        raise typer.Exit(1)

@@ -1,0 +1,82 @@
+"""Send requests and read results, asynchronously."""
+
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from typing import Self, cast
+
+from aiokafka import ConsumerRecord
+
+from wenliu.kafka.headers import CONTENT_TYPE, write_headers
+from wenliu.kafka.publisher import Record
+from wenliu.kafka.reader import Offsets, Reader
+from wenliu.kafka.sender import Sender
+from wenliu.schemas.codec import CONTENT_TYPES, encode, parse_output, to_dead_letter
+from wenliu.schemas.errors import BadMessage, WenliuError
+from wenliu.schemas.messages import DEAD_LETTER, MAX_VALUE_BYTES, DeadLetter, Request, Result
+from wenliu.settings import KafkaSettings
+
+_MSGPACK = write_headers({CONTENT_TYPE: CONTENT_TYPES["msgpack"]})
+
+
+class Client:
+    """Use with `async with`. Options that are left out come from the `WENLIU_*` environment."""
+
+    def __init__(self, brokers: str | KafkaSettings | None = None) -> None:
+        if not isinstance(brokers, KafkaSettings):
+            brokers = KafkaSettings(brokers=brokers) if brokers else KafkaSettings()
+        self._settings = brokers
+        self._sender = Sender(brokers)
+        self._positions: Offsets = {}
+
+    async def __aenter__(self) -> Self:
+        async with Reader.open(self._settings) as reader:
+            topics = filter(self._settings.is_output, await reader.topics())
+            self._positions = await reader.ends(list(topics))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._sender.aclose()
+
+    async def send(self, requests: str | Iterable[str | Request], key: str | None = None) -> int:
+        """Returns how many, once the broker has confirmed them. One key's results keep order."""
+        listed = [requests] if isinstance(requests, str) else requests
+        wrapped = (Request(text=each) if isinstance(each, str) else each for each in listed)
+        return await self._sender.send(to_record(request, key) for request in wrapped)
+
+    async def results(
+        self, tasks: Sequence[str] = (), *, from_start: bool = False, follow: bool = True
+    ) -> AsyncGenerator[Result | DeadLetter]:
+        """Everyone's results and dead letters since the client was opened, or last read them.
+
+        `tasks` narrows them; `dead-letter` is one of the names. Without `follow`, it stops at
+        what has been published so far.
+        """
+        settings = self._settings
+        async with Reader.open(settings) as reader:
+            present = await reader.topics()
+            topics = [*map(settings.topic_for, tasks)] or [*filter(settings.is_output, present)]
+            for topic in topics or [settings.topic_for(DEAD_LETTER)]:
+                if topic not in present:
+                    raise WenliuError(f"The topic {topic} does not exist.")
+            known = {} if from_start else self._positions
+            starts = {partition: known.get(partition) for partition in await reader.ends(topics)}
+            dead_letters = settings.topic_for(DEAD_LETTER)
+            async for records in reader.read(starts, follow=follow):
+                for record in records:
+                    self._positions[record.topic, record.partition] = record.offset + 1
+                    yield decode_output(record, dead=record.topic == dead_letters)
+
+
+def to_record(request: Request, key: str | None = None) -> Record:
+    value = encode({name: given for name, given in request if given is not None}, "msgpack")
+    if len(value) > MAX_VALUE_BYTES:
+        raise BadMessage("value_too_large", f"The request is over {MAX_VALUE_BYTES:,} bytes.")
+    return key.encode() if key is not None else None, value, _MSGPACK
+
+
+def decode_output(record: ConsumerRecord, *, dead: bool) -> Result | DeadLetter:
+    try:
+        fields = parse_output(record.value or b"")
+        return to_dead_letter(fields) if dead else cast(Result, fields)
+    except (BadMessage, ValueError):
+        place = f"{record.topic}:{record.partition}:{record.offset}"
+        raise WenliuError(f"The record at {place} was not written by wenliu.") from None

@@ -1,0 +1,58 @@
+"""A path to its bytes, and bytes to lines of text."""
+
+import gzip
+import io
+import re
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+
+import chardet
+
+from wenliu.schemas.errors import BadMessage, WenliuError
+from wenliu.schemas.messages import MAX_VALUE_BYTES
+
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030")
+_SAMPLE_BYTES = 1 << 16
+_UNDECODED = re.compile("[\udc80-\udcff\0]")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """`-` is standard input. A failure to read, now or later, names the file."""
+    try:
+        with ExitStack() as stack:
+            stream = sys.stdin.buffer if path == Path("-") else stack.enter_context(path.open("rb"))
+            yield gzip.open(stream) if path.suffix.lower() == ".gz" else stream  # type: ignore[misc]
+    except (OSError, EOFError, zlib.error, UnicodeError, LookupError) as error:
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else error
+        raise WenliuError(f"Cannot read {path}: {cause}.") from None
+
+
+def read_lines(stream: IO[bytes], encoding: str | None) -> Iterator[str]:
+    """Lines with their endings. Pass each to `check`: undecodable bytes are kept, as escapes."""
+    buffered = io.BufferedReader(stream, _SAMPLE_BYTES)  # type: ignore[type-var]
+    encoding = encoding or _detect(buffered.peek())
+    text = io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="")
+    for number, line in enumerate(iter(lambda: text.readline(MAX_VALUE_BYTES + 2), "")):
+        yield line if number else line.removeprefix("\ufeff")
+        rest = line
+        while len(rest) > MAX_VALUE_BYTES + 1 and not rest.endswith(("\n", "\r")):
+            rest = text.readline(MAX_VALUE_BYTES + 2)  # skip a line past the limit, piece by piece
+
+
+def check(text: str) -> str:
+    if _UNDECODED.search(text):
+        detail = "These bytes are not text in the file's encoding. Name it with --encoding."
+        raise BadMessage("invalid_utf8", detail)
+    return text
+
+
+def _detect(sample: bytes) -> str:
+    found = chardet.detect(
+        sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
+    )
+    return found["encoding"] or "utf-8"

@@ -1,0 +1,156 @@
+"""Find the header of a CSV, TSV or xlsx file, and name each row's cells by it."""
+
+import csv
+import io
+import unicodedata
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import IO, Any
+
+from wenliu.files.lines import check
+from wenliu.schemas.errors import BadMessage
+from wenliu.schemas.messages import MAX_VALUE_BYTES
+
+Names = Mapping[str, Sequence[str]]  # for each field, the headers that may stand for it, best first
+Fields = dict[str, Any] | BadMessage
+_Cells = tuple[int, Sequence[Any] | BadMessage]
+
+_HEADER_WITHIN = 30
+_SEPARATORS = ",\t;|"
+
+
+class NoSuchColumn(Exception):
+    def __init__(self, field: str, line: int, found: Iterable[object]) -> None:
+        super().__init__(field)
+        self.field, self.line = field, line
+        self.found = [str(cell)[:20] for cell in found if not _blank(cell)][:12]
+
+
+def read_delimited(
+    lines: Iterator[str], names: Names, required: Sequence[str]
+) -> Iterator[tuple[int, Fields]]:
+    head = list(islice(lines, _HEADER_WITHIN))
+
+    def fit(separator: str) -> tuple[int, int]:
+        rows = [cells for _, cells in _split(head, separator) if not isinstance(cells, BadMessage)]
+        return max(((len(find_columns(row, names)), len(row)) for row in rows), default=(0, 0))
+
+    separator = max(_SEPARATORS, key=fit)
+    return _name_cells(_split(chain(head, lines), separator), names, required, separator)
+
+
+def read_workbook(
+    stream: IO[bytes], names: Names, required: Sequence[str]
+) -> Iterator[tuple[int, Fields]]:
+    """Read the first sheet that has the required columns."""
+    import openpyxl  # slow to import
+
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(stream.read()), read_only=True, data_only=True)
+    except (zipfile.BadZipFile, KeyError):
+        raise OSError("it is not an xlsx workbook") from None
+    failures = []
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs write a wrong size, which would drop rows
+        try:
+            rows = _name_cells(enumerate(sheet.values, start=1), names, required)
+            if first := next(rows, None):
+                return chain([first], rows)
+        except NoSuchColumn as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
+    return iter(())
+
+
+def find_columns(header: Iterable[object], names: Names) -> dict[str, int]:
+    folded = [_fold(cell) for cell in header]
+    matches = {
+        field: [folded.index(name) for name in map(_fold, candidates) if name in folded]
+        for field, candidates in names.items()
+    }
+    return {field: places[0] for field, places in matches.items() if places}
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[_Cells]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_BYTES))
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+    while True:
+        line = reader.line_num + 1
+        try:
+            yield line, next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            detail = f"A quotation mark is out of place or a cell is too long ({error})"
+            yield (
+                line,
+                BadMessage("invalid_request", f"{detail}; read on at {reader.line_num + 1}."),
+            )
+
+
+def _name_cells(
+    rows: Iterable[_Cells], names: Names, required: Sequence[str], separator: str | None = None
+) -> Iterator[tuple[int, Fields]]:
+    filled = (
+        (line, cells)
+        for line, cells in rows
+        if isinstance(cells, BadMessage) or not all(map(_blank, cells))
+    )
+    head = list(islice(filled, _HEADER_WITHIN))
+    readable = [(line, cells) for line, cells in head if not isinstance(cells, BadMessage)]
+    if not readable:
+        yield from head  # type: ignore[misc]
+        return
+    # A title may stand above the header, and may itself be a word such as 评论.
+    header_line, header = max(readable, key=lambda row: _likeness(row[1], names, required))
+    columns = find_columns(header, names)
+    if missing := [field for field in required if field not in columns]:
+        raise NoSuchColumn(missing[0], header_line, header)
+
+    for line, cells in chain(head, filled):
+        if line <= header_line:
+            continue
+        try:
+            if isinstance(cells, BadMessage):
+                raise cells
+            if separator and not all(map(_blank, cells[len(header) :])):
+                cells = _rejoin(cells, len(header), separator)
+            values = {field: cells[at] for field, at in columns.items() if at < len(cells)}
+            yield line, {field: _to_text(values.get(field)) for field in columns}
+        except BadMessage as error:
+            yield line, error
+
+
+def _likeness(cells: Sequence[Any], names: Names, required: Sequence[str]) -> tuple[int, bool]:
+    found = find_columns(cells, names)
+    return sum(field in found for field in required), len(found) > 1 or _width(cells) > 1
+
+
+def _width(cells: Sequence[Any]) -> int:
+    return sum(not _blank(cell) for cell in cells)
+
+
+def _rejoin(cells: Sequence[str], width: int, separator: str) -> Sequence[str]:
+    """Under a single heading, a separator can only be part of the text."""
+    if width == 1:
+        return [separator.join(cells)]
+    detail = (
+        f"The row has {len(cells)} cells and the header {width}. Quote cells with {separator!r}."
+    )
+    raise BadMessage("invalid_request", detail)
+
+
+def _to_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        cell = int(cell)
+    return "" if cell is None else check(str(cell))
+
+
+def _blank(cell: object) -> bool:
+    return cell is None or not str(cell).strip()
+
+
+def _fold(name: object) -> str:
+    return "".join(unicodedata.normalize("NFKC", str(name)).casefold().replace("_", " ").split())

@@ -1,0 +1,1 @@
+"""Connecting, producing and reading, for the worker and the client alike."""

@@ -1,0 +1,142 @@
+"""Start and stop aiokafka clients, and say why when they cannot connect."""
+
+import asyncio
+import ssl
+from contextlib import suppress
+from typing import Any
+
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.conn import collect_hosts, create_conn
+from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.errors import KafkaError
+from aiokafka.protocol.metadata import MetadataRequest
+
+from wenliu.schemas.errors import Unavailable, WenliuError
+from wenliu.settings import KafkaSettings, reveal
+
+CONNECTION_ERRORS = (KafkaError, OSError)  # which includes timeouts and TLS failures
+CONNECT_SECONDS = 10
+_STOP_SECONDS = 1.5
+
+
+async def start_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaConsumer:
+    consumer = AIOKafkaConsumer(
+        enable_auto_commit=False,
+        isolation_level="read_committed",
+        # Some brokers sit out the whole wait even when records arrive, so it adds to latency.
+        fetch_max_wait_ms=10,
+        fetch_max_bytes=8 << 20,
+        **_common(settings),
+        **options,
+    )
+    await _start(consumer, settings)
+    return consumer
+
+
+async def start_producer(settings: KafkaSettings) -> AIOKafkaProducer:
+    producer = AIOKafkaProducer(
+        acks="all", enable_idempotence=settings.idempotence, **_common(settings)
+    )
+    await _start(producer, settings)
+    return producer
+
+
+async def stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    """aiokafka's `stop` waits for ever on an absent broker, and then its tasks go on retrying."""
+    with suppress(*CONNECTION_ERRORS):
+        async with asyncio.timeout(_STOP_SECONDS):
+            await client.stop()
+            return
+    if isinstance(client, AIOKafkaProducer):
+        closers = [client._sender.close, client.client.close]
+    else:
+        group = client._coordinator
+        beats = [group._stop_heartbeat_task] if isinstance(group, GroupCoordinator) else []
+        closers = [*beats, client._fetcher.close, client._client.close]
+    for close in closers:
+        with suppress(*CONNECTION_ERRORS):
+            await asyncio.wait_for(close(), _STOP_SECONDS / 5)
+
+
+async def partitions_of(client: AIOKafkaClient, topic: str) -> list[int]:
+    """Brokers that create topics on demand do so when asked this."""
+    for attempt in range(5):
+        if partitions := client.cluster.partitions_for_topic(topic):
+            return sorted(partitions)
+        await asyncio.sleep(0.1 * attempt)
+        client.add_topic(topic)
+        if not await client.force_metadata_update():
+            raise Unavailable("No Kafka broker answers.")
+    if topic in client.cluster.unauthorized_topics:
+        raise Unavailable(f"Kafka does not authorise this user for the topic {topic}.")
+    raise Unavailable(f"The topic {topic} does not exist.")
+
+
+async def cluster_id(client: AIOKafkaClient) -> str:
+    metadata = await client.send(client.get_random_node(), MetadataRequest([]))
+    return getattr(metadata, "cluster_id", None) or ""
+
+
+def describe(error: BaseException) -> str:
+    name, message = type(error).__name__, str(error)
+    return message if name in message else f"{name}: {message}".removesuffix(": ")
+
+
+async def _start(client: AIOKafkaConsumer | AIOKafkaProducer, settings: KafkaSettings) -> None:
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS):
+            await client.start()
+    except BaseException as error:
+        await stop(client)
+        if not isinstance(error, CONNECTION_ERRORS):
+            raise
+        cause = await _diagnose(settings) or error
+        raise Unavailable(
+            f"Cannot connect to Kafka at {settings.brokers}: {describe(cause)}"
+        ) from None
+
+
+async def _diagnose(settings: KafkaSettings) -> Exception | None:
+    """aiokafka's bootstrap hides why it failed, be it a password, a certificate or a closed port."""
+    host, port, _ = collect_hosts(settings.brokers)[0]
+    try:
+        (await create_conn(host, port, request_timeout_ms=3000, **_security(settings))).close()
+    except CONNECTION_ERRORS as error:
+        return error  # type: ignore[no-any-return]
+    return None
+
+
+def _common(settings: KafkaSettings) -> dict[str, Any]:
+    try:
+        collect_hosts(settings.brokers)
+    except ValueError:
+        raise WenliuError(f"--brokers takes HOST:PORT, not {settings.brokers!r}.") from None
+    # Partitions added to a topic are noticed within the metadata's age.
+    options = {"client_id": "wenliu", "metadata_max_age_ms": 30_000}
+    return {"bootstrap_servers": settings.brokers, **options, **_security(settings)}
+
+
+def _security(settings: KafkaSettings) -> dict[str, Any]:
+    implied = settings.kafka_ca_file or settings.kafka_cert_file or settings.sasl_mechanism
+    tls = implied if settings.kafka_tls is None else settings.kafka_tls
+    options: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
+    if tls:
+        options = {"security_protocol": "SSL", "ssl_context": _tls_context(settings)}
+    if settings.sasl_mechanism:
+        options |= {
+            "security_protocol": f"SASL_{options['security_protocol']}",
+            "sasl_mechanism": settings.sasl_mechanism,
+            "sasl_plain_username": settings.sasl_username,
+            "sasl_plain_password": reveal(settings.sasl_password, settings.sasl_password_file),
+        }
+    return options
+
+
+def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        if settings.kafka_cert_file:
+            context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, "")
+    except ssl.SSLError as error:
+        raise WenliuError(f"Kafka's TLS files are not unencrypted PEM that fits: {error}") from None
+    return context

@@ -1,0 +1,94 @@
+"""Produce records in whole batches, in order, and know which the broker has confirmed."""
+
+import asyncio
+from collections.abc import Sequence
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
+from aiokafka.producer.message_accumulator import BatchBuilder
+
+from wenliu.kafka import connection
+from wenliu.schemas.errors import Unavailable, WenliuError
+from wenliu.settings import KafkaSettings
+
+Headers = Sequence[tuple[str, bytes]]
+Record = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
+
+_CONFIRM_SECONDS = 30
+_BATCH_BYTES = 512 << 10
+_UNCOMPRESSED, _GZIP = 0, 1
+
+
+class TooLarge(WenliuError):
+    """The broker refuses the first record of a queue, even alone."""
+
+
+class Publisher:
+    """Connects on first use, and again after any failure."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self._settings = settings
+        self._producer: AIOKafkaProducer | None = None
+        self._connecting = asyncio.Lock()
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._batch_bytes = min(_BATCH_BYTES, settings.max_message_bytes)
+
+    async def partitions(self, topic: str) -> list[int]:
+        return await connection.partitions_of((await self._connect()).client, topic)
+
+    async def cluster_id(self) -> str:
+        return await connection.cluster_id((await self._connect()).client)
+
+    async def drain(
+        self, topic: str, partition: int, queue: list[Record], *, compress: bool = False
+    ) -> None:
+        """Send the whole queue.
+
+        Records leave the queue only once the broker has confirmed them. So after `Unavailable` or
+        `TooLarge` it holds what is still owed, and calling again keeps the order.
+        """
+        batch_bytes = self._batch_bytes
+        while queue:
+            batch = BatchBuilder(batch_bytes, _GZIP if compress else _UNCOMPRESSED)
+            for key, value, headers in queue:
+                if batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+                    break
+            count, size = batch.record_count(), batch.size()
+            try:
+                await self._confirm(batch, topic, partition)
+                del queue[:count]
+            except TooLarge:
+                if count == 1:
+                    raise
+                batch_bytes = size // 2
+
+    async def close(self) -> None:
+        if self._producer:
+            self._retire(self._producer)
+        await asyncio.gather(*self._retiring)
+
+    async def _confirm(self, batch: BatchBuilder, topic: str, partition: int) -> None:
+        producer = await self._connect()
+        try:
+            async with asyncio.timeout(_CONFIRM_SECONDS):
+                await (await producer.send_batch(batch, topic, partition=partition))
+        except connection.CONNECTION_ERRORS as error:
+            # A failed batch leaves a gap in an idempotent producer's sequence numbers.
+            self._retire(producer)
+            place = f"{topic}:{partition}"
+            if isinstance(error, (MessageSizeTooLargeError, RecordListTooLargeError)):
+                raise TooLarge(f"Kafka refuses a record for {place} as too large.") from None
+            cause = connection.describe(error)
+            raise Unavailable(f"Kafka did not confirm records for {place}: {cause}") from None
+
+    async def _connect(self) -> AIOKafkaProducer:
+        async with self._connecting:
+            self._producer = self._producer or await connection.start_producer(self._settings)
+            return self._producer
+
+    def _retire(self, producer: AIOKafkaProducer) -> None:
+        if producer is self._producer:
+            self._producer = None
+            stopping = asyncio.create_task(connection.stop(producer))
+            self._retiring.add(stopping)
+            stopping.add_done_callback(self._retiring.discard)

@@ -1,0 +1,1 @@
+"""Everything on one machine: the embedded broker, Triton and a worker."""

@@ -1,0 +1,113 @@
+"""Broker, Triton and worker, started and stopped as one."""
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+
+import aiohttp
+
+from wenliu.api import open_analyzer, open_engine
+from wenliu.concurrency import first_to_finish
+from wenliu.engines import SHIPPED_MODELS
+from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.messages import DEAD_LETTER, INPUT
+from wenliu.settings import KafkaSettings, ModelSettings, Settings, TopicSettings, TritonSettings
+from wenliu.workers.local.broker import embedded_broker
+from wenliu.workers.local.processes import LOOPBACK, child, free_port, while_running
+from wenliu.workers.local.triton import local_triton, server_home
+from wenliu.workers.settings import WorkerSettings
+
+
+@dataclass(frozen=True)
+class Stack:
+    kafka: KafkaSettings
+    triton: str | None  # None where the models run inside the worker
+    http: str | None
+    tasks: tuple[str, ...]
+    processes: Mapping[str, asyncio.subprocess.Process]
+
+    async def watch(self) -> None:
+        """Raise when any of its processes ends."""
+        endings = [process.wait() for process in self.processes.values()]
+        await first_to_finish(*endings, asyncio.Event().wait())
+        name, ended = next((n, p) for n, p in self.processes.items() if p.returncode is not None)
+        raise WenliuError(f"{name} ended unexpectedly, with status {ended.returncode}.")
+
+
+@asynccontextmanager
+async def local_stack(
+    topics: TopicSettings,
+    models: ModelSettings,
+    worker: WorkerSettings | None,
+    port: int = 0,
+    triton_port: int = 0,
+) -> AsyncIterator[Stack]:
+    """Yields once all serve. A port of 0 is any free one."""
+    port = free_port(port, "--port")
+    # Constructed, not read: the environment's credentials are for another cluster.
+    kafka = KafkaSettings.model_construct(brokers=f"{LOOPBACK}:{port}", **topics.model_dump())
+    triton, http, processes = TritonSettings.model_construct(), None, {}
+    async with AsyncExitStack() as running:
+        broker = await running.enter_async_context(embedded_broker(port))
+        if worker and worker.http_port:
+            free_port(worker.http_port, "--http-port")
+        if server_home():
+            triton_port = free_port(triton_port, "--triton-port")
+            triton = TritonSettings.model_construct(triton=f"{LOOPBACK}:{triton_port}")
+            server = local_triton(models.model_repo or SHIPPED_MODELS, triton_port)
+            processes["Triton"] = await running.enter_async_context(server)
+
+        tasks = await _tasks(models, triton)
+        for role in (INPUT, DEAD_LETTER, *tasks):
+            broker.create_topic(kafka.topic_for(role))
+        if worker:
+            worker = worker.model_copy(update={"http_port": worker.http_port or free_port()})
+            http = f"http://{worker.http_host}:{worker.http_port}"
+            process = worker_process(kafka, models, triton, worker)
+            processes["The worker"] = await running.enter_async_context(process)
+        yield Stack(kafka, triton.triton, http, tasks, processes)
+
+
+@asynccontextmanager
+async def worker_process(
+    kafka: KafkaSettings, models: ModelSettings, triton: TritonSettings, worker: WorkerSettings
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Yields once the worker, which needs an HTTP port for this, is ready."""
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("WENLIU_")}
+    environment = inherited | _as_environment(kafka, models, triton, worker)
+    async with child(sys.executable, "-m", "wenliu", "worker", env=environment) as process:
+        ready = _until_ready(f"http://{worker.http_host}:{worker.http_port}/readyz")
+        if not await while_running(process, ready):
+            raise WenliuError(f"The worker did not start (status {process.returncode}).")
+        yield process
+
+
+async def _tasks(models: ModelSettings, triton: TritonSettings) -> tuple[str, ...]:
+    engine = open_engine(models, triton)
+    try:
+        analyzer = await open_analyzer(engine, models)
+        await analyzer.probe()
+        return analyzer.tasks
+    finally:
+        await engine.close()
+
+
+def _as_environment(*groups: Settings) -> dict[str, str]:
+    return {
+        f"WENLIU_{name.upper()}": ",".join(value) if isinstance(value, list) else str(value)
+        for group in groups
+        for name, value in group.model_dump(exclude_none=True).items()
+    }
+
+
+async def _until_ready(url: str) -> None:
+    async with aiohttp.ClientSession() as session:
+        while True:
+            with suppress(aiohttp.ClientError):
+                async with session.get(url) as response:
+                    if response.ok:
+                        return
+            await asyncio.sleep(0.1)

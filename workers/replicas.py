@@ -1,0 +1,150 @@
+"""Spread batches over the Triton replicas behind one name.
+
+A batch stays on one replica, whose models it was encoded for. So replicas may run different
+versions side by side, as they do during a rolling upgrade.
+"""
+
+import asyncio
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from wenliu.analyzer import Analyzer, Outcome
+from wenliu.api import open_analyzer, open_engine
+from wenliu.arrays import Array, Tensors
+from wenliu.concurrency import all_or_first_error
+from wenliu.engines import Engine, Model
+from wenliu.schemas.errors import Unavailable
+from wenliu.schemas.manifest import Manifest
+from wenliu.schemas.messages import Request
+from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.workers import metrics
+
+# Reconnecting finds new models and versions, and lets a TCP load balancer choose again.
+CONNECTION_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class _Metered:
+    engine: Engine
+
+    async def models(self) -> Sequence[Model[Manifest]]:
+        return await self.engine.models()
+
+    async def require_ready(self) -> None:
+        await self.engine.require_ready()
+
+    async def infer(self, model: Model[Manifest], inputs: Tensors) -> Sequence[Array]:
+        if (lengths := inputs.get("lengths")) is not None:
+            tokens = len(lengths) * int(lengths.max())
+            metrics.TOKENS.labels(model.name).inc(tokens)
+            metrics.PADDING.labels(model.name).inc(tokens - int(lengths.sum()))
+        return await self.engine.infer(model, inputs)
+
+    async def close(self) -> None:
+        await self.engine.close()
+
+
+@dataclass(eq=False)
+class _Replica:
+    address: str | None
+    engine: Engine
+    analyzer: Analyzer
+    models: set[str]
+    opened: float = field(default_factory=time.monotonic)
+    last_used: float = 0
+    batches: int = 0
+
+
+class Replicas:
+    def __init__(self, models: ModelSettings, triton: TritonSettings) -> None:
+        self._models, self._triton = models, triton
+        self._current: dict[str | None, _Replica] = {}
+        self._open: set[_Replica] = set()  # includes replaced ones, until their batches end
+        self._refreshing = asyncio.Lock()
+        self._seen: set[str] = set()
+        self.tasks: tuple[str, ...] = ()
+
+    async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
+        while not self._current:
+            await self.refresh()
+        replica = min(self._current.values(), key=lambda each: (each.batches, each.last_used))
+        replica.batches, replica.last_used = replica.batches + 1, time.monotonic()
+        try:
+            return await replica.analyzer.analyze(requests)
+        except Unavailable:
+            self._retire(replica)
+            raise
+        finally:
+            replica.batches -= 1
+
+    async def refresh(self) -> None:
+        """Follow DNS and drop replicas that do not answer. Raises `Unavailable` if none is left."""
+        async with self._refreshing:
+            await all_or_first_error(map(self._check, list(self._open)))
+            addresses = await self._resolve()
+            for replica in list(self._current.values()):
+                if replica.address not in addresses:
+                    self._retire(replica)
+            failures = await all_or_first_error(map(self._connect, addresses))
+            for replica in list(self._current.values()):
+                # Otherwise a replica that has unloaded a model would silently leave a task out.
+                if missing := self._seen - replica.models:
+                    self._retire(replica)
+                    failures.insert(0, Unavailable(f"Triton no longer serves {min(missing)}."))
+            if not self._current:
+                raise next(filter(None, failures), Unavailable("No Triton replica answers."))
+
+    async def close(self) -> None:
+        await all_or_first_error(replica.engine.close() for replica in self._open)
+
+    async def _resolve(self) -> Sequence[str | None]:
+        if not self._triton.triton:
+            return [None]
+        host, _, port = self._triton.triton.rpartition(":")
+        loop = asyncio.get_running_loop()
+        try:
+            found = await loop.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        except OSError as error:
+            if self._current:  # those that still answer outlive a DNS failure
+                return list(self._current)
+            raise Unavailable(f"Cannot resolve Triton's name {host}: {error}.") from None
+        hosts = sorted({str(address[0]) for *_, address in found})
+        return [f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host in hosts]
+
+    async def _check(self, replica: _Replica) -> None:
+        """Closing also frees the batches that wait on a replica that has hung."""
+        try:
+            await replica.engine.require_ready()
+            if replica.batches or self._current.get(replica.address) is replica:
+                return
+        except Unavailable:
+            self._retire(replica)
+        self._open.discard(replica)
+        await replica.engine.close()
+
+    async def _connect(self, address: str | None) -> Unavailable | None:
+        known = self._current.get(address)
+        if known and (address is None or time.monotonic() - known.opened < CONNECTION_SECONDS):
+            return None
+        engine = _Metered(open_engine(self._models, self._triton, address))
+        try:
+            analyzer = await open_analyzer(engine, self._models, metrics.stage)
+            await analyzer.probe()
+        except BaseException as error:
+            self._current.pop(address, None)
+            await engine.close()
+            if isinstance(error, Unavailable):
+                return error
+            raise
+        names = {model.name for model in analyzer.models}
+        self._current[address] = replica = _Replica(address, engine, analyzer, names)
+        self._open.add(replica)
+        self._seen |= names
+        self.tasks = tuple(dict.fromkeys(self.tasks + analyzer.tasks))
+        return None
+
+    def _retire(self, replica: _Replica) -> None:
+        if self._current.get(replica.address) is replica:
+            del self._current[replica.address]
