@@ -1,0 +1,90 @@
+"""One bad message harms only itself."""
+
+import base64
+import json
+
+import pytest
+from confluent_kafka import KafkaError
+
+from support.background import eventually
+from support.brokers import PRODUCE
+from support.rules import POISON
+
+SECRET = "卡号6222"
+BAD = {
+    "null_value": None,
+    "invalid_request": b'{"text": 5}',
+    "invalid_json": f'{{"text": "{SECRET}"'.encode(),
+    "invalid_utf8": b"\xff\xfe\xfd",
+    "invalid_msgpack": b"\x81\xa4text",
+    "unknown_task": json.dumps({"text": SECRET, "tasks": ["poetry"]}).encode(),
+    "text_too_long": ("好" * 100_001).encode(),
+    "value_too_large": b"a" * ((1 << 20) + 1),
+    "meta_too_deep": b'{"text": "x", "meta": ' + b'{"a":' * 33 + b"1" + b"}" * 34,
+    "inference_failed": (SECRET + POISON).encode(),
+}
+
+
+@pytest.mark.parametrize("output_format", ["msgpack", "json"])
+def test_each_bad_message_gets_one_whole_dead_letter(embedded, deploy, output_format):
+    deployment = deploy(embedded)
+    for reason, value in BAD.items():
+        deployment.produce(value, "好".encode(), key=reason, partition=1)
+    worker = deployment.start_worker(output_format=output_format, log_level="debug")
+    eventually(lambda: deployment.committed() == 2 * len(BAD))
+
+    assert len(deployment.wait_for(len(BAD), "sentiment")) == len(BAD)
+    letters = {o.key.decode(): o.fields for o in deployment.wait_for(len(BAD), "dead-letter")}
+    assert len(deployment.outputs("dead-letter")) == len(BAD)
+    for index, (reason, value) in enumerate(BAD.items()):
+        letter = letters[reason]
+        place = letter["topic"], letter["partition"], letter["offset"]
+        assert (letter["reason"], place) == (reason, (deployment.input, 1, 2 * index))
+        as_written = value and base64.b64encode(value).decode() if output_format == "json" else value
+        assert letter["value"] == as_written
+        assert worker.metric("wenliu_dead_letters_total", reason=reason) == 1
+    assert SECRET not in worker.log()
+
+
+def test_a_result_over_the_limit_becomes_a_dead_letter(embedded, deploy):
+    deployment = deploy(embedded)
+    deployment.produce({"text": "好", "meta": {"note": "x" * 5000}}, {"text": "好", "id": "next"})
+    deployment.start_worker(max_message_bytes=4096)
+    (letter,) = deployment.wait_for(1, "dead-letter")
+    assert letter.fields["reason"] == "result_too_large"
+    assert [output.fields["id"] for output in deployment.wait_for(1, "sentiment")] == ["next"]
+
+
+def test_outputs_that_the_broker_finds_too_large_shrink_until_one_fits(embedded, deploy):
+    deployment = deploy(embedded)
+    value = "好".encode() * 100
+    deployment.produce(value, "差".encode(), partition=0)
+    too_large = KafkaError.MSG_SIZE_TOO_LARGE
+    # Both results; the first alone; the second goes through; the first's whole dead letter.
+    embedded.refuse(PRODUCE, [too_large, too_large, 0, too_large])
+    deployment.start_worker()
+    (letter,) = deployment.wait_for(1, "dead-letter")
+    assert (letter.fields["reason"], letter.fields["truncated"]) == ("result_too_large", True)
+    assert letter.fields["value"] == value[:150]
+    assert [output.fields["label"] for output in deployment.wait_for(1, "sentiment")] == ["negative"]
+
+    replayed = deployment.command("replay")
+    assert (replayed.returncode, f"{deployment.input}:0:0" in replayed.stderr) == (1, True)
+
+
+def test_replay_resends_once_with_the_original_key_trace_and_id(broker, deploy):
+    deployment = deploy(broker)
+    headers = {"traceparent": "00-abc-def-01", "content-type": "application/json"}
+    deployment.produce({"body": "很差"}, key="order-7", headers=headers, partition=2)
+    mistaken = deployment.start_worker(output_format="json")
+    eventually(lambda: deployment.committed() == 1)
+    mistaken.process.terminate()
+    mistaken.process.wait()
+    deployment.start_worker(text_field="body")
+
+    assert deployment.command("replay", "--reason", "invalid_json").stderr == "Resent 0.\n"
+    assert deployment.command("replay").stderr == "Resent 1.\n"
+    assert deployment.command("replay").stderr == "Resent 0.\n"
+    (result,) = deployment.wait_for(1, "sentiment")
+    assert (result.fields["id"], result.fields["label"]) == (f"{deployment.input}:2:0", "negative")
+    assert (result.key, result.headers["traceparent"]) == (b"order-7", b"00-abc-def-01")
