@@ -1,9 +1,13 @@
 """Layers that the networks share. All are scriptable, and blind to padding and batch-mates."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
 UNKNOWN = 0
+
+PoolingKind = Literal["mean", "max", "attention"]
 
 
 class Vocabulary(nn.Module):
@@ -72,3 +76,20 @@ class Bidirectional(nn.Module):
         ahead = self.ahead(steps)[0]
         back = self.back(reverse(steps, lengths))[0]
         return torch.cat([ahead, reverse(back, lengths)], dim=2)
+
+
+class Pooling(nn.Module):
+    """Reads [rows, width, features] out as [rows, features], over the chosen steps alone."""
+
+    def __init__(self, kind: PoolingKind, features: int) -> None:
+        super().__init__()
+        self.by_maximum = kind == "max"
+        self.attention = nn.Linear(features, 1, bias=False) if kind == "attention" else None
+
+    def forward(self, steps: Tensor, chosen: Tensor) -> Tensor:
+        scores = torch.where(chosen, 0.0, -1e4)[:, :, None]
+        if self.by_maximum:
+            return (steps + scores).amax(1)
+        if self.attention is not None:
+            scores = scores + self.attention(steps)
+        return torch.bmm(scores.transpose(1, 2).softmax(2), steps)[:, 0]

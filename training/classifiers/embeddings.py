@@ -1,0 +1,138 @@
+"""The sentiment paper's three channels, Word2vec, GloVe and SSWE, and their fusion.
+
+Each gives [entries, width]. A corpus holds table rows, so entry n is row n + 1.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from gensim.models import Word2Vec
+from scipy.sparse import coo_array, csr_array
+from torch import Tensor, nn
+
+from wenliu.arrays import Array, bounds
+from wenliu.training.loop import DEVICE, Schedule, fit
+
+WINDOW = 5
+
+
+@dataclass(frozen=True)
+class Corpus:
+    rows: Array  # [words] 0 for a word outside the lexicon
+    lengths: Array  # [texts]
+    entries: int
+
+    @property
+    def owners(self) -> Array:
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+
+def fuse(channels: Sequence[Tensor], weights: Sequence[float]) -> Tensor:
+    """Equation 2, a weighted sum, once every channel has zero mean and unit variance."""
+    centred = [channel - channel.mean(0) for channel in channels]
+    return torch.stack([w * c / c.std() for w, c in zip(weights, centred, strict=True)]).sum(0)
+
+
+def word2vec(corpus: Corpus, width: int, epochs: int = 3) -> Tensor:
+    """Skip-gram with negative sampling (Mikolov et al. 2013)."""
+    texts = [text[text > 0].tolist() for text in np.split(corpus.rows, bounds(corpus.lengths)[1])]
+    settings: dict[str, Any] = {"sg": 1, "min_count": 1, "sample": 1e-4, "workers": 1, "seed": 0}
+    trained = Word2Vec(texts, vector_size=width, window=WINDOW, epochs=epochs, **settings).wv
+    vectors = torch.zeros(corpus.entries + 1, width)
+    vectors[trained.index_to_key] = torch.from_numpy(trained.vectors)
+    return vectors[1:]
+
+
+class Glove(nn.Module):
+    """Pennington et al. 2014, equation 8."""
+
+    def __init__(self, entries: int, width: int) -> None:
+        super().__init__()
+        self.words, self.contexts = _table(entries, width + 1), _table(entries, width + 1)
+
+    def forward(self, words: Tensor, contexts: Tensor, counts: Tensor) -> Tensor:
+        word, context = self.words(words), self.contexts(contexts)  # the last column is the bias
+        fitted = (word[:, :-1] * context[:, :-1]).sum(1) + word[:, -1] + context[:, -1]
+        loss: Tensor = ((counts / 100).clamp(max=1) ** 0.75 * (fitted - counts.log()) ** 2).mean()
+        return loss
+
+
+def cooccurrences(corpus: Corpus) -> coo_array:
+    """How often two words meet within the window in one text, weighted by 1 / distance."""
+    rows, owners, shape = corpus.rows, corpus.owners, (corpus.entries + 1,) * 2
+    counts = csr_array(shape, dtype=np.float32)
+    for distance in range(1, WINDOW + 1):
+        left, right = rows[:-distance], rows[distance:]
+        met = (owners[:-distance] == owners[distance:]) & (left > 0) & (right > 0)
+        weights = np.full(met.sum(), 1 / distance, np.float32)
+        counts += csr_array((weights, (left[met], right[met])), shape)
+    return (counts + counts.T).tocoo()
+
+
+def glove(corpus: Corpus, width: int, epochs: int = 5) -> Tensor:
+    counts = cooccurrences(corpus)
+    kept = counts.data >= 1  # the rest are most of the pairs, and carry almost no weight
+    torch.manual_seed(0)
+    model = Glove(corpus.entries, width)
+    columns = counts.row[kept], counts.col[kept], counts.data[kept]
+    _fit(model, lambda pairs: [column[pairs] for column in columns], kept.sum(), epochs, "GloVe")
+    vectors: Tensor = (model.words.weight + model.contexts.weight).detach()[1:, :-1]
+    return vectors
+
+
+class Sswe(nn.Module):
+    """The unified model of Tang et al. 2014: a trigram must outscore a corrupted copy of itself,
+    both as language and in the direction of its text's polarity."""
+
+    def __init__(self, entries: int, width: int, alpha: float = 0.5) -> None:
+        super().__init__()
+        self.alpha = alpha
+        self.words = _table(entries, width)
+        self.scores = nn.Sequential(nn.Linear(3 * width, 20), nn.Hardtanh(), nn.Linear(20, 2))
+
+    def forward(self, trigrams: Tensor, corrupted: Tensor, polarities: Tensor) -> Tensor:
+        real, fake = self.scores(self.words(torch.stack([trigrams, corrupted])).flatten(2))
+        syntactic = (1 - real[:, 0] + fake[:, 0]).relu()
+        sentiment = (1 - polarities * (real[:, 1] - fake[:, 1])).relu()
+        loss: Tensor = (self.alpha * syntactic + (1 - self.alpha) * sentiment).mean()
+        return loss
+
+
+def sswe(corpus: Corpus, positive: Array, width: int, epochs: int = 1) -> Tensor:
+    """`positive` says which texts are, so the corpus must hold training rows only."""
+    owners, random = corpus.owners, np.random.default_rng(0)
+    starts = np.flatnonzero(owners[:-2] == owners[2:])
+
+    def examples(chosen: Array) -> list[Array]:
+        trigrams = corpus.rows[starts[chosen, None] + np.arange(3)]
+        corrupted = trigrams.copy()
+        corrupted[:, 1] = random.choice(corpus.rows, len(chosen))
+        return [trigrams, corrupted, np.where(positive[owners[starts[chosen]]], 1, -1)]
+
+    torch.manual_seed(0)
+    model = Sswe(corpus.entries, width)
+    _fit(model, examples, len(starts), epochs, "SSWE")
+    return model.words.weight.detach()[1:]
+
+
+def _table(entries: int, width: int) -> nn.Embedding:
+    table = nn.Embedding(entries + 1, width)
+    nn.init.normal_(table.weight, std=0.02)
+    return table
+
+
+def _fit(
+    model: nn.Module, examples: Callable[[Array], list[Array]], count: int, epochs: int, name: str
+) -> None:
+    def batches(epoch: int, random: np.random.Generator) -> list[Array]:
+        return np.array_split(random.permutation(count), max(count // 8192, min(count, 16)))
+
+    def loss(chosen: Array) -> Tensor:
+        value: Tensor = model(*(torch.from_numpy(part).to(DEVICE) for part in examples(chosen)))
+        return value
+
+    sample = np.arange(0, count, count // 8192 + 1)
+    fit(model, batches, loss, lambda: -float(loss(sample)), Schedule(epochs, 0.01), name=name)
