@@ -1,0 +1,1 @@
+"""One module a shipped model, each with `build(data, repository, work)`."""

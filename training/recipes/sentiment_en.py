@@ -1,0 +1,82 @@
+"""sentiment_en: film and product reviews, and film sentences labelled by DistilBERT."""
+
+import re
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from wenliu.schemas.manifest import Probe, Segmenter
+from wenliu.training.classifiers import teachers
+from wenliu.training.classifiers.encoding import Lexicon
+from wenliu.training.classifiers.features import ENGLISH_ENCODER, encoded_alone
+from wenliu.training.classifiers.lessons import Lesson, hold_out, labelled, texts_of
+from wenliu.training.classifiers.sentences import sentences, some
+from wenliu.training.classifiers.sentiment_course import (
+    CLASSES,
+    SentimentCourse,
+    build_sentiment_model,
+)
+from wenliu.training.datasets import load, load_for_training
+from wenliu.training.loop import Schedule
+
+TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+TAUGHT_SENTENCES = 70_000
+
+
+def build(data: Path, repository: Path, work: Path) -> None:
+    build_sentiment_model(course(data, work), repository, work)
+
+
+def course(data: Path, work: Path) -> SentimentCourse:
+    charged = {row["word"] for row in load(data, "vader_lexicon/all") if abs(row["score"]) >= 1}
+
+    def is_charged(text: str) -> bool:
+        return not charged.isdisjoint(re.findall(r"[a-z]+", text.lower()))
+
+    def features(lexicon: Lexicon) -> tuple[Tensor, None]:
+        widths = {ENGLISH_ENCODER: 96, TEACHER: 64}
+        parts = [encoded_alone(name, lexicon.words, n, work) for name, n in widths.items()]
+        return torch.cat(parts, dim=1), None
+
+    unlabelled = sentences(load_for_training(data, "imdb/unsup"), 25, 130)
+    taught = some([text for text in unlabelled if is_charged(text)], TAUGHT_SENTENCES)
+    teacher = teachers.remembered(lambda: teachers.classifier(TEACHER), work / "teacher_logits.pt")
+
+    films, held_films = hold_out(load_for_training(data, "imdb/train"), 6)
+    plain = [
+        *texts_of(load_for_training(data, "trec/train")),
+        *sentences(load(data, "corpus_rte/all"), 15, 300),
+        *sentences(load(data, "corpus_masc/all"), 12, 200),
+    ]
+    return SentimentCourse(
+        lang="en",
+        segmenter=Segmenter(name="english"),
+        probe=Probe(text="A wonderful film, and I loved every minute.", answer="positive"),
+        features=features,
+        words=32_000,
+        ngram_slots=1 << 21,
+        schedule=Schedule(epochs=7, learning_rate=4e-3, weight_decay=0.05),
+        reviews=[
+            labelled(films, CLASSES, visits=0.4),
+            labelled(load_for_training(data, "sst2/train"), CLASSES, visits=1.5),
+            labelled(load(data, "product_reviews/train"), CLASSES),
+        ],
+        extra=[
+            Lesson(taught, (teacher(taught) / 2).softmax(1).numpy(), applies=None),
+            labelled(
+                load_for_training(data, "sst2_phrases/train_all_trees"),
+                CLASSES,
+                applies=None,
+                visits=0.6,
+            ),
+            labelled(load(data, "pros_cons/all"), CLASSES, visits=0.35),
+        ],
+        neutral=[text for text in dict.fromkeys(plain) if not is_charged(text)],
+        validation={
+            "sst2": labelled(load_for_training(data, "sst2/dev"), CLASSES),
+            "imdb": labelled(held_films, CLASSES),
+            "left-out products": labelled(load(data, "product_reviews/dev"), CLASSES),
+        },
+        tests=load(data, "sst2/test") + load(data, "imdb/test"),
+    )
