@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from wenliu.cli import analyze, demo, serve, stream
+from wenliu.cli import analyze, demo, serve, stream, training
 from wenliu.cli.options import with_settings
 from wenliu.schemas.errors import WenliuError
 
@@ -24,6 +24,9 @@ for command in (
     stream.send,
     stream.tail,
     stream.replay,
+    training.data,
+    training.train,
+    training.evaluate,
 ):
     app.command()(with_settings(command))
 

@@ -1,0 +1,103 @@
+"""`wenliu data`, `wenliu train` and `wenliu evaluate`."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from wenliu.schemas.errors import WenliuError, needs_extra
+from wenliu.settings import FileSettings, ModelSettings, TritonSettings
+
+Recipe = Literal["question_zh", "question_en", "sentiment_zh", "sentiment_en", "typo_zh"]
+_DATA = typer.Option(exists=True, file_okay=False, help="The folder that `wenliu data` wrote.")
+
+
+def data(
+    names: Annotated[list[str] | None, typer.Argument(help="Data sets. Default: all.")] = None,
+    data: Annotated[Path, typer.Option(file_okay=False, help="Where to write.")] = Path("data"),
+    mirror: Annotated[
+        str | None, typer.Option(help="Fetch https://HOST/PATH from this URL + /HOST/PATH.")
+    ] = None,
+) -> None:
+    """Download the public data sets and check their hashes. Files already there are kept."""
+    from wenliu.training.downloads import catalogue, download
+
+    failures = 0
+    for name, split in catalogue(names or ()).items():
+        file = data / f"{name}.jsonl.gz"
+        try:
+            outcome = "kept" if file.exists() else f"{download(split, file, mirror):,} rows"
+            print(f"{name}: {outcome}", flush=True)
+        except (WenliuError, OSError) as error:
+            failures += 1
+            print(f"{name}: {error}", file=sys.stderr)
+    if failures:
+        raise WenliuError(f"{failures} of the files are missing. Run this again to retry them.")
+
+
+def train(
+    recipe: Annotated[Recipe, typer.Argument(help="The shipped model to rebuild.")],
+    data: Annotated[Path, _DATA],
+    model_repo: Annotated[
+        Path, typer.Option(file_okay=False, help="The model is added here, as its next version.")
+    ] = Path("models"),
+    work: Annotated[
+        Path, typer.Option(file_okay=False, help="Checkpoints, from which a run resumes.")
+    ] = Path("build/training"),
+) -> None:
+    """Rebuild a shipped model from the public data."""
+    with needs_extra("train", "Training"):
+        build = import_module(f"wenliu.training.recipes.{recipe}").build
+    (work / recipe).mkdir(parents=True, exist_ok=True)
+    build(data, model_repo, work / recipe)
+    print(f"Exported {model_repo / recipe}.")
+
+
+def evaluate(
+    models: ModelSettings,
+    triton: TritonSettings,
+    files: FileSettings,
+    data: Annotated[Path | None, _DATA] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option(help="Your own rows for one --task: text, and label or corrected."),
+    ] = None,
+    label_field: Annotated[str | None, typer.Option(help="The column of --file's labels.")] = None,
+    lang: Annotated[
+        Literal["zh", "en"] | None, typer.Option(help="Only this language's benchmarks.")
+    ] = None,
+    baseline: Annotated[bool, typer.Option(help="Also fit and score a linear model.")] = True,
+    plots: Annotated[
+        Path | None, typer.Option(file_okay=False, help="A folder for the figures, as PNG.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="At most this many rows a set.")] = None,
+    clean: Annotated[
+        Path | None, typer.Option(help="Typo: your own clean text, to choose a threshold on.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        float, typer.Option(min=0, max=1, help="Typo: the rate to allow on --clean.")
+    ] = 0.01,
+) -> None:
+    """Score the served models on the public benchmarks, or on your own labelled file."""
+    if not (data or file or clean):
+        raise WenliuError("Give --data DIR for the public benchmarks, or --file FILE.")
+    if file and len(models.task) != 1:
+        raise WenliuError("Say which task --file is for, with one --task NAME.")
+    with needs_extra("train", "Evaluation"):
+        from wenliu.api import Wenliu
+        from wenliu.training.evaluation import benchmarks, report
+
+    with Wenliu(models=models, triton=triton) as wenliu:
+        for task in wenliu.tasks:
+            if task == "typo":
+                if lang != "en":
+                    from wenliu.training.typo.evaluation import evaluate_typos
+
+                    plot = plots / "typo.png" if plots else None
+                    evaluate_typos(wenliu, data, file, clean, false_alarm_rate, plot, limit)
+                continue
+            sets = [benchmarks.from_file(task, file, files, label_field)] if file else []
+            for benchmark in [*sets, *(benchmarks.public(data, task, lang) if data else ())]:
+                report.show(wenliu, benchmark.limited(limit), baseline=baseline, plots=plots)

@@ -1,0 +1,78 @@
+"""`wenliu evaluate` and `wenliu train`, as commands."""
+
+import gzip
+import json
+
+import pytest
+from tiny_classifiers import REVIEWS, TINY
+from typer.testing import CliRunner
+
+from wenliu.cli import app
+from wenliu.schemas.errors import WenliuError
+from wenliu.training.evaluation.report import calibration_error
+from wenliu.training.export import export
+
+
+@pytest.fixture(scope="module")
+def evaluate(tmp_path_factory):
+    repository = tmp_path_factory.mktemp("evaluation") / "models"
+    tiny = TINY["sentiment"]()
+    export(tiny.served, tiny.sample, tiny.outputs, repository)
+
+    def run(*arguments):
+        command = ["evaluate", "--model-repo", repository, *arguments]
+        return CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+
+    return run
+
+
+def test_a_benchmark_is_scored_beside_the_baseline_and_drawn(evaluate, tmp_path):
+    rows = [{"text": text, "label": label} for text, label in REVIEWS.items()]
+    splits = {
+        "test": [*rows[:3], {**rows[3], "label": "positive"}],
+        "train": [{**row, "text": row["text"] + "啊"} for row in rows],
+    }
+    (tmp_path / "chnsenticorp").mkdir()
+    for name, split in splits.items():
+        content = gzip.compress("\n".join(map(json.dumps, split)).encode())
+        (tmp_path / f"chnsenticorp/{name}.jsonl.gz").write_bytes(content)
+
+    result = evaluate("--data", tmp_path, "--lang", "zh", "--plots", tmp_path / "plots")
+    assert "most probable class: 75.0% (linear baseline 75.0%)" in result.stdout
+    table = [line.split() for line in result.stdout.splitlines()]
+    assert ["positive", "4", "100.0%", "75.0%", "85.7%", "85.7%", "1", "3"] in table
+    assert "weibo2018/test is not in" in result.stderr
+    assert (tmp_path / "plots/sentiment_chnsenticorp.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_users_file_is_scored(evaluate, tmp_path):
+    (tmp_path / "mine.csv").write_text("评论,结论\n很好, positive \n太差了,negative\n", "gb18030")
+    result = evaluate(
+        "--task", "sentiment", "--file", tmp_path / "mine.csv", "--label-field", "结论"
+    )
+    assert "most probable class: 100.0%" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("text,label\n很好,1\n", "one of the model's: negative, positive"),
+        ("text,label\n很好,positive\n太差了,\n", "line 3: a row needs a text and a label"),
+        ("text,label\n", "holds no rows"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(evaluate, tmp_path, content, cause):
+    (tmp_path / "mine.csv").write_text(content, "utf-8")
+    with pytest.raises(WenliuError, match=cause):
+        evaluate("--task", "sentiment", "--file", tmp_path / "mine.csv")
+
+
+def test_calibration_error_weighs_each_bins_gap_by_its_size():
+    confidences, right = [1.0, 1.0, 1.0, 0.55, 0.55], [1, 1, 0, 1, 1]
+    assert calibration_error(confidences, right) == pytest.approx(3 / 5 * 1 / 3 + 2 / 5 * 0.45)
+
+
+def test_training_without_the_data_says_how_to_get_it(tmp_path):
+    command = ["train", "question_zh", "--data", str(tmp_path), "--work", str(tmp_path / "work")]
+    with pytest.raises(WenliuError, match="`wenliu data` downloads"):
+        CliRunner().invoke(app, command, catch_exceptions=False)

@@ -1,0 +1,106 @@
+"""Download the public data sets, check them, and write them as `datasets` reads them."""
+
+import gzip
+import hashlib
+import io
+import tomllib
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from http.client import HTTPException
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.request import urlopen
+
+import msgspec
+
+from wenliu.schemas.errors import WenliuError, needs_extra
+from wenliu.training.downloads import readers
+
+
+@dataclass(frozen=True)
+class Upstream:
+    url: str  # or package:NAME/PATH, for a file that is published inside a Python package
+    sha256: str | None = None
+    members: str | None = None
+    members_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Split:
+    reader: str
+    files: tuple[Upstream, ...]
+
+
+def catalogue(names: Sequence[str] = ()) -> dict[str, Split]:
+    """The splits of the named data sets, or of all of them."""
+    listed = tomllib.loads(files(__name__).joinpath("catalogue.toml").read_text("utf-8"))
+    splits = msgspec.convert(listed, dict[str, Split])
+    known = dict.fromkeys(name.partition("/")[0] for name in splits)
+    if unknown := [name for name in names if name not in known]:
+        raise WenliuError(f"No data set is called {unknown[0]}. They are: {', '.join(known)}.")
+    return {name: one for name, one in splits.items() if name.partition("/")[0] in (names or known)}
+
+
+def download(split: Split, file: Path, mirror: str | None = None) -> int:
+    """Write the file, whole or not at all, and return its number of rows."""
+    contents = {
+        name: content for one in split.files for name, content in _checked(one, mirror).items()
+    }
+    try:
+        rows = list(getattr(readers, split.reader)(contents))
+    except (ValueError, LookupError) as error:
+        raise WenliuError(f"{split.files[0].url} is not in its known format: {error!r}") from None
+    if not rows:
+        raise WenliuError(f"{split.files[0].url} holds no rows.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = file.with_suffix(".partial")
+    unfinished.write_bytes(gzip.compress(msgspec.json.Encoder().encode_lines(rows), 6, mtime=0))
+    unfinished.replace(file)
+    return len(rows)
+
+
+def _checked(upstream: Upstream, mirror: str | None) -> dict[str, bytes]:
+    content = _fetch(upstream.url, mirror)
+    _verify(upstream.url, content, upstream.sha256)
+    if upstream.members is None:
+        return {upstream.url: content}
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            names = sorted(n for n in archive.namelist() if fnmatchcase(n, upstream.members))
+            members = {name: archive.read(name) for name in names}
+    except zipfile.BadZipFile as error:
+        raise WenliuError(f"{upstream.url} is not a sound zip archive: {error}.") from None
+    _verify(upstream.url, b"".join(members.values()), upstream.members_sha256)
+    return members
+
+
+def _verify(url: str, content: bytes, expected: str | None) -> None:
+    if expected and (found := hashlib.sha256(content).hexdigest()) != expected:
+        raise WenliuError(f"{url} has changed or was damaged: SHA-256 {found}, not {expected}.")
+
+
+@lru_cache(maxsize=1)  # neighbouring splits often share one archive
+def _fetch(url: str, mirror: str | None) -> bytes:
+    if url.startswith("package:"):
+        return _packaged(url.removeprefix("package:"))
+    if mirror:
+        url = f"{mirror.rstrip('/')}/{url.partition('://')[2]}"
+    try:
+        with urlopen(url, timeout=60) as response:
+            content: bytes = response.read()
+    except (OSError, HTTPException, ValueError) as error:
+        raise WenliuError(f"Cannot download {url}: {error}.") from None
+    return content
+
+
+def _packaged(path: str) -> bytes:
+    """Read without importing the package, which would load its models."""
+    package, _, inner = path.partition("/")
+    with needs_extra("data", "This data set"):
+        if not (spec := find_spec(package)) or not spec.origin:
+            raise ModuleNotFoundError(name=package)
+    return Path(spec.origin).parent.joinpath(inner).read_bytes()
