@@ -61,5 +61,21 @@ class TypoManifest(TaskManifest):
     threshold: float
 
 
-Manifest = Annotated[ClassifierManifest | TypoManifest, Field(discriminator="kind")]
+class VerifierManifest(Frozen):
+    """The second stage of typo detection. It serves no task of its own."""
+
+    format: Literal[1] = 1
+    kind: Literal["verifier"] = "verifier"
+    context: int = Field(gt=0, description="Characters read on each side of a candidate.")
+    floor: float = Field(description="A less probable candidate is not worth rescoring.")
+    threshold: float
+
+    @property
+    def model_name(self) -> str:
+        return "typo_verifier_zh"
+
+
+Manifest = Annotated[
+    ClassifierManifest | TypoManifest | VerifierManifest, Field(discriminator="kind")
+]
 MANIFEST: TypeAdapter[Manifest] = TypeAdapter(Manifest)

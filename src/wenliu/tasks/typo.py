@@ -1,17 +1,25 @@
-"""Find typos with the character-level detector."""
+"""Find typos: where, of what kind, and what to write instead."""
 
+import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import get_args
+from functools import cached_property
+from typing import Any
 
-from wenliu.arrays import Array
-from wenliu.batching import cut_evenly
-from wenliu.engines import Engine, Model, infer_windows
-from wenliu.schemas.manifest import TypoManifest
-from wenliu.schemas.messages import Proofreading, TypoKind
-from wenliu.text import Segmented
+import numpy as np
 
-KINDS: tuple[TypoKind, ...] = get_args(TypoKind)
+from wenliu.arrays import Array, positions
+from wenliu.engines import Engine, Model
+from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.manifest import TypoManifest, VerifierManifest
+from wenliu.schemas.messages import Proofreading
+from wenliu.tasks.typo_edits import DECIMALS, edits
+from wenliu.tasks.typo_stages import KINDS, Candidates, detect, verify
+from wenliu.text import Normalised, Segmented, normalise
+
+# Han characters belong to a URL where they follow one of its separators.
+_URL = re.compile(r"(?:https?://|www\.)(?:[!-~]|(?<=[/=#&._-])[\u3400-\u9fff]+)+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -20,33 +28,80 @@ class TypoOptions:
     allow_list: Sequence[str] = ()
     verify: bool = False
 
+    @cached_property
+    def allowed(self) -> dict[int, frozenset[str]]:
+        """The normalised terms, by length. So each matches in either script, spaced or not."""
+        terms = set(normalise(self.allow_list).strings()) if self.allow_list else set()
+        lengths = set(map(len, terms))
+        return {n: frozenset(term for term in terms if len(term) == n) for n in lengths}
+
+
+def find_verifier(models: Sequence[Model[Any]]) -> Model[VerifierManifest]:
+    for model in models:
+        if isinstance(model.manifest, VerifierManifest):
+            return model
+    raise WenliuError(
+        "--verify-typos needs the second stage, which is not among the models. "
+        "Run `wenliu export-verifier --model-repo DIR`, and serve that folder."
+    )
+
 
 async def find_typos(
-    engine: Engine, model: Model[TypoManifest], text: Segmented, rows: Array, options: TypoOptions
+    engine: Engine,
+    model: Model[TypoManifest],
+    verifier: Model[VerifierManifest] | None,
+    text: Segmented,
+    rows: Array,
+    options: TypoOptions,
 ) -> list[Proofreading]:
-    """One proofreading for each of these rows of `text`, none of which is empty."""
-    threshold = model.manifest.threshold if options.threshold is None else options.threshold
-    windows = cut_evenly(text.text.starts[rows], text.text.ends[rows], model.manifest.window)
-    findings: list[Proofreading] = [
-        {"has_error": False, "probability": 0.0, "errors": []} for _ in rows
+    """One proofreading for each of these rows of `text`."""
+    candidates, peaks = await detect(engine, model, text, rows)
+    candidates = candidates[~_in_url(text.text, candidates)]
+    if options.allow_list:
+        candidates = candidates[~await asyncio.to_thread(_allowed, text.text, candidates, options)]
+    if verifier:
+        candidates = await verify(engine, verifier, text.text, candidates)
+
+    # The likeliest place speaks for a text, so its probability does not grow with its length.
+    np.maximum.at(peaks, candidates.owners, candidates.probabilities)
+    findings: dict[int, Proofreading] = {
+        row: {"has_error": False, "probability": peak, "errors": []}
+        for row, peak in zip(rows.tolist(), peaks[rows].round(DECIMALS).tolist(), strict=True)
+    }
+    threshold = options.threshold
+    if threshold is None:
+        threshold = (verifier or model).manifest.threshold
+    for row, typo in edits(text.text, candidates[candidates.probabilities >= threshold]):
+        findings[row]["has_error"] = True
+        findings[row]["errors"].append(typo)
+    return list(findings.values())
+
+
+def _in_url(text: Normalised, candidates: Candidates) -> Array:
+    spans = [
+        text.starts[owner] + np.searchsorted(offsets, url.span())
+        for owner in set(candidates.owners.tolist())
+        for url in _URL.finditer(text.originals[owner])
+        for offsets in [text.offsets[text.starts[owner] : text.ends[owner]]]
     ]
-    for group, outputs in await infer_windows(engine, model, text.character_columns, windows):
-        candidates = zip(*(output.tolist() for output in outputs), strict=True)
-        for (row, column, kind), probability, suggestions in candidates:
-            owner = windows.owners[group[row]]
-            finding = findings[owner]
-            finding["probability"] = max(finding["probability"] or 0, probability)
-            if probability >= threshold:
-                start = int(text.text.offsets[windows.starts[group[row]] + column])
-                finding["has_error"] = True
-                finding["errors"].append(
-                    {
-                        "start": start,
-                        "end": start + 1,
-                        "kind": KINDS[kind],
-                        "text": text.text.originals[rows[owner]][start],
-                        "suggestions": [chr(code) for code in suggestions[:3]],
-                        "probability": probability,
-                    }
-                )
-    return findings
+    starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+    return np.isin(candidates.places, np.repeat(starts, ends - starts) + positions(ends - starts))
+
+
+def _allowed(text: Normalised, candidates: Candidates, options: TypoOptions) -> Array:
+    """Whether each candidate's edit would change an allowed term."""
+    joined = text.joined()
+    # The term may start as late as: the second of a swap, and the character before a gap.
+    latest = candidates.places + (candidates.kinds == KINDS.index("swapped"))
+    latest -= candidates.kinds == KINDS.index("missing")
+    return np.array(
+        [
+            any(
+                joined[start : start + length] in terms
+                for length, terms in options.allowed.items()
+                for start in range(max(place - length + 1, 0), last + 1)
+            )
+            for place, last in zip(candidates.places.tolist(), latest.tolist(), strict=True)
+        ],
+        bool,
+    )

@@ -1,0 +1,28 @@
+"""`wenliu export-verifier`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wenliu.schemas.errors import needs_extra
+
+LANGUAGE_MODEL = "google-bert/bert-base-chinese"
+
+
+def export_verifier(
+    model_repo: Annotated[
+        Path, typer.Option(file_okay=False, help="Gets the shipped models too, if it lacks them.")
+    ],
+    language_model: Annotated[
+        str, typer.Option(help="A Chinese BERT: its name on the model hub, or its folder.")
+    ] = LANGUAGE_MODEL,
+) -> None:
+    """Export the second stage of typo detection, which --verify-typos uses."""
+    with needs_extra("train", "Exporting the verifier"):
+        from wenliu.training.typo import verifier
+
+    reader = verifier.MaskedReader(language_model)
+    verifier.add_shipped_models(model_repo)
+    folder = verifier.export_verifier(reader, verifier.Adapter.shipped(), model_repo)
+    print(f"Wrote {folder}. Use it with: --model-repo {model_repo} --verify-typos")

@@ -1,0 +1,117 @@
+"""The recipe and the evaluation, on a data folder of a few made-up rows."""
+
+import gzip
+import json
+import re
+from dataclasses import replace
+from random import Random
+
+import pytest
+import torch
+
+from wenliu import Wenliu
+from wenliu.schemas.errors import WenliuError
+from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.training.recipes import typo_zh
+from wenliu.training.typo import corpus, material
+from wenliu.training.typo.evaluation import BENCHMARKS, evaluate_typos
+
+WORDS = "我们 今天 已经 天气 图书馆 研究 问题 认真 需要 作业 学习 完成 城市 再见".split()  # noqa: SIM905
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder, dice = tmp_path_factory.mktemp("data"), Random(0)
+
+    def write(split, rows):
+        file = folder / f"{split}.jsonl.gz"
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+
+    def texts(count):
+        return ["".join(dice.sample(WORDS, 6)) + "。" for _ in range(count)]
+
+    tests = [f"{name}/test" for name in BENCHMARKS]
+    for split in (*corpus.LEARNERS, *corpus.NATIVES, *tests):
+        rows = [{"text": text.replace("已", "以"), "corrected": text} for text in texts(100)]
+        write(split, rows)
+    leaked = {"text": rows[0]["corrected"]}
+    for split in corpus.CLEAN:
+        write(split, [leaked, *({"text": text, "doc": n} for n, text in enumerate(texts(80)))])
+    write("mucgec/dev", [{"text": "我们研究究问题", "references": ["我们研究问题"]}])
+    for name in corpus.CONFUSION_SETS:
+        write(f"confusion/{name}", [{"char": "天", "kind": "shape", "similar": "今"}])
+    return folder
+
+
+@pytest.fixture
+def small(monkeypatch):
+    monkeypatch.setattr(material, "TABLE_BITS", 14)
+    monkeypatch.setattr(corpus, "dictionary_words", lambda: dict.fromkeys(WORDS, 50))
+    monkeypatch.setattr(typo_zh, "EPOCH_CHARACTERS", 3000)
+    monkeypatch.setattr(typo_zh, "SCHEDULE", replace(typo_zh.SCHEDULE, epochs=1))
+    monkeypatch.setattr(typo_zh, "pretrained_vectors", lambda _, ids, n: torch.zeros(len(ids), n))
+
+
+def evaluate(**options):
+    evaluate_typos(ModelSettings(), TritonSettings(), **options)
+
+
+def test_nothing_that_is_held_out_is_trained_on(data, small):
+    gathered = material.gather(data)
+    sources = [*gathered.clean.values(), *gathered.real.values()]
+    trained = {sentence.text for source in sources for sentence in source.sentences}
+    rows = corpus.validation_rows(data, corpus.LEARNERS + corpus.NATIVES)
+    rows += corpus.load(data, "textproof/test")
+    held_out = {text for row in rows for text in row.values()}
+    documents = corpus.held_out_sentences(data, "corpus_laws")
+    assert documents
+    assert len(trained) > 1000
+    assert trained.isdisjoint([*held_out, *documents])
+    assert corpus.LEFT_OUT not in typo_zh.MIX
+
+
+def test_the_recipe_exports_a_model_with_a_chosen_threshold(data, small, tmp_path):
+    typo_zh.build(data, tmp_path / "models", tmp_path / "work")
+    with Wenliu(model_repo=tmp_path / "models") as wenliu:
+        assert 0 < wenliu.models[0].manifest.threshold < 1
+        assert wenliu.analyze("我们以经完成作业。")[0]["typo"]["model"] == "typo_zh"
+
+
+def test_evaluation_reports_every_set_and_draws_the_curve(data, tmp_path, capsys):
+    evaluate(data=data, plot=tmp_path / "curve.png", limit=10)
+    printed = capsys.readouterr().out
+    assert all(name in printed for name in (*BENCHMARKS, *corpus.EDITED, "mucgec", "swapped"))
+    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_advised_threshold_keeps_the_users_false_alarm_rate(tmp_path, capsys):
+    texts = [
+        "衣见钟晴旗舰店的围巾到了",
+        "咳不容缓牌止咳糖浆",
+        "默默无蚊电蚊香很好用",
+        "今天天气很好",
+    ]
+    (tmp_path / "clean.txt").write_text("\n".join(texts), "utf-8")
+    evaluate(clean=tmp_path / "clean.txt", false_alarm_rate=0.25)
+    advised = float(re.search(r"--typo-threshold ([\d.]+)", capsys.readouterr().out)[1])
+    with Wenliu(models=ModelSettings(task=["typo"], typo_threshold=advised)) as wenliu:
+        assert sum(result["typo"]["has_error"] for result in wenliu.analyze(texts)) == 1
+
+
+def test_a_users_own_pairs_are_scored(tmp_path, capsys):
+    (tmp_path / "pairs.csv").write_text(
+        "文本,修改后\n请尽快发或,请尽快发货\n天气很好,天气很好", "utf-8"
+    )
+    evaluate(file=tmp_path / "pairs.csv")
+    assert re.search(r"pairs.csv +\| 2 +\| 1.000 +\| 1.000", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("", "holds no text"), ('{"text": "好"}', "line 1: `corrected` is missing")],
+)
+def test_an_unusable_file_names_the_cause(tmp_path, content, cause):
+    (tmp_path / "pairs.jsonl").write_text(content, "utf-8")
+    with pytest.raises(WenliuError, match=cause):
+        evaluate(file=tmp_path / "pairs.jsonl")

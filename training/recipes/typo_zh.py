@@ -1,0 +1,117 @@
+"""The shipped typo detector."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from wenliu.api import Wenliu
+from wenliu.arrays import Tensors
+from wenliu.schemas.manifest import Probe, TypoManifest
+from wenliu.settings import ModelSettings
+from wenliu.training.export import export
+from wenliu.training.loop import Schedule, fit
+from wenliu.training.networks.typo import TypoSettings
+from wenliu.training.pretrained import pretrained_vectors
+from wenliu.training.typo import corpus, fitting
+from wenliu.training.typo.corpus import Source
+from wenliu.training.typo.detector import INPUTS, OUTPUTS, Detector, ServedDetector
+from wenliu.training.typo.evidence import Evidence
+from wenliu.training.typo.fitting import Ingredient
+from wenliu.training.typo.material import Material, gather
+from wenliu.training.typo.ngrams import NgramCounts
+from wenliu.training.typo.trials import choose_threshold, run_trial
+
+SETTINGS = TypoSettings(embedding=96, filters=64, pooling=1, hidden=64, layers=2, dropout=0.0)
+SCHEDULE = Schedule(epochs=24, learning_rate=4e-3, weight_decay=0.03)
+EPOCH_CHARACTERS = 2_000_000
+# Shares of the characters drawn. Wikipedia is left out whole, to validate on.
+MIX = {
+    "corpus_sogou_news/all": 0.48,
+    "online_shopping_10_cats/all": 0.14,
+    "corpus_xinwen_lianbo/all": 0.10,
+    "corpus_peoples_daily_1998/all": 0.06,
+    "corpus_laws/all": 0.035,
+    "weibo2018/train": 0.03,
+    "corpus_kdconv/all": 0.025,
+    "corpus_gov_reports/all": 0.015,
+    "hit_questions/train": 0.005,
+    "questions_unlabelled/cmrc2018": 0.004,
+    "questions_unlabelled/xquad": 0.001,
+    "learners": 0.045,
+    "natives": 0.025,
+}
+LEFT_OUT_FALSE_ALARMS = 0.03
+# A repository in the work folder, whose model has neither trained on Wikipedia nor counted it.
+STRANGER = "without_wikipedia"
+PROBE = Probe(text="我们一定要坚持学习，认真完成做业。", answer=True)
+
+
+def build(data: Path, repository: Path, work: Path) -> None:
+    material = gather(data)
+    detector = new_detector(material)
+    validation = [
+        list(fitting.encode(Source(source.sentences, [-1] * len(source.folds))))
+        for splits in (corpus.LEARNERS, corpus.NATIVES)
+        for source in [corpus.corrected_source(corpus.validation_rows(data, splits))]
+    ]
+    fit(
+        detector,
+        partial(_batches, material),
+        partial(fitting.loss, detector),
+        lambda: fmean(fitting.average_precision(detector, batches) for batches in validation),
+        SCHEDULE,
+        name="typo_zh",
+        checkpoint=work / "typo_zh.pt",
+    )
+    for weights in detector.parameters():
+        weights.data = weights.data.half().float()  # the zeroed bits compress away
+    shift = fitting.calibrate(detector, [batch for batches in validation for batch in batches])
+
+    def save(table: int, threshold: float, target: Path) -> None:
+        detector.evidence.ngrams.use(material.tables[[table]])
+        manifest = TypoManifest(
+            task="typo",
+            lang="zh",
+            segmenter=fitting.SEGMENTER,
+            window=fitting.WINDOW,
+            probe=PROBE,
+            threshold=threshold,
+        )
+        sample = {name: validation[0][0][name] for name in INPUTS}
+        export(ServedDetector(manifest, detector, shift), sample, OUTPUTS, target)
+
+    save(material.clean[corpus.LEFT_OUT].folds[0] + 1, 0, work / STRANGER)
+    with Wenliu(models=ModelSettings(model_repo=work / STRANGER, typo_threshold=0)) as wenliu:
+        sets = corpus.validation_sets(data, left_out=8000)
+        learners, natives, left_out = (run_trial(wenliu, rows) for rows in sets)
+    save(0, choose_threshold(learners, natives, left_out, LEFT_OUT_FALSE_ALARMS), repository)
+
+
+def new_detector(material: Material) -> Detector:
+    torch.manual_seed(SCHEDULE.seed)
+    alphabet = material.alphabet
+    evidence = Evidence(alphabet, material.confusions, NgramCounts(alphabet, material.tables))
+    detector = Detector(alphabet, evidence, SETTINGS)
+    vectors = pretrained_vectors(
+        "google-bert/bert-base-chinese", alphabet.characters, SETTINGS.embedding
+    )
+    detector.characters.weight.data.mul_(0.1).add_(vectors, alpha=0.35)
+    return detector
+
+
+def _batches(material: Material, epoch: int, random: np.random.Generator) -> Iterator[Tensors]:
+    """Many made-up errors teach fastest, so they start dense, and give way to real ones."""
+    done = (epoch + 1) / SCHEDULE.epochs
+    error_rate = 0.05 - 0.035 * done
+    mix = [
+        Ingredient(material.clean[name], share * EPOCH_CHARACTERS, error_rate)
+        for name, share in MIX.items()
+    ]
+    real_share = 0.01 + 0.05 * done**3
+    mix += [Ingredient(real, real_share * EPOCH_CHARACTERS, 0) for real in material.real.values()]
+    batches = list(fitting.encode(fitting.draw(mix, material.typist, random)))
+    return (batches[index] for index in random.permutation(len(batches)))

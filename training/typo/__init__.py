@@ -1,0 +1,1 @@
+"""Everything behind the typo models: data, made-up errors, counts, the verifier and scoring."""

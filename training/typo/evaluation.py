@@ -1,0 +1,172 @@
+"""`wenliu evaluate` for typos: the public benchmarks, and a user's own files."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from random import Random
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from rich import box
+from rich.console import Console
+from rich.markup import escape
+from rich.table import Table
+
+from wenliu.api import Wenliu
+from wenliu.files import read_rows
+from wenliu.schemas.errors import BadMessage, WenliuError
+from wenliu.schemas.manifest import TypoManifest
+from wenliu.schemas.messages import TypoKind
+from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.tasks.typo import find_verifier
+from wenliu.tasks.typo_stages import KINDS
+from wenliu.training.datasets import Row, load
+from wenliu.training.typo import corpus
+from wenliu.training.typo.material import other_kinds
+from wenliu.training.typo.scoring import score_kind
+from wenliu.training.typo.trials import THRESHOLDS, Trial, run_trial
+
+BENCHMARKS = ("sighan15", "sighan15_traditional", "sighan14", "cscd_ns", "textproof")
+
+
+def evaluate_typos(
+    models: ModelSettings,
+    triton: TritonSettings,
+    *,
+    data: Path | None = None,
+    file: Path | None = None,
+    clean: Path | None = None,
+    false_alarm_rate: float = 0.01,
+    plot: Path | None = None,
+    limit: int | None = None,
+) -> None:
+    """Print tables of scores. `limit` takes a seeded sample of each larger set."""
+    if not (data or file or clean):
+        raise WenliuError("Give --data, --file or --clean: there is nothing to evaluate on.")
+    if plot and not (data or file):
+        raise WenliuError("--plot draws recall, so it needs texts with errors: --data or --file.")
+    if not 0 <= false_alarm_rate < 1:
+        raise WenliuError("--false-alarm-rate is a share of the clean texts, such as 0.01.")
+    spelling = {name: load(data, f"{name}/test") for name in BENCHMARKS} if data else {}
+    spelling |= {file.name: _read(file, ("text", "corrected"))} if file else {}
+    edited = {name: corpus.held_out_sentences(data, name) for name in corpus.EDITED} if data else {}
+    faultless = {name: [{"text": text} for text in texts] for name, texts in edited.items()}
+    faultless |= {clean.name: _read(clean, ("text",))} if clean else {}
+
+    everything = models.model_copy(update={"typo_threshold": 0, "task": ["typo"]})
+    with Wenliu(models=everything, triton=triton) as wenliu:
+
+        def run(sets: Mapping[str, Sequence[Row]]) -> dict[str, Trial]:
+            return {name: run_trial(wenliu, _sample(rows, limit)) for name, rows in sets.items()}
+
+        threshold = _threshold(wenliu, models)
+        print(f"Threshold: {threshold}")
+        trials, clean_trials = run(spelling), run(faultless)
+        _print("Sentences", [_sentence_row(*pair, threshold) for pair in trials.items()])
+        _print("Clean text", [_clean_row(*pair, threshold) for pair in clean_trials.items()])
+        if data:
+            made_up = other_kinds(data, [text for texts in edited.values() for text in texts])
+            grammar = run({"made-up errors": made_up, "mucgec": load(data, "mucgec/dev")})
+            _print("Single errors", list(_kind_rows(grammar, threshold)))
+    if clean:
+        wanted = clean_trials[clean.name].threshold_for(false_alarm_rate)
+        print(f"To flag at most {false_alarm_rate:.2%} of {clean.name}: --typo-threshold {wanted}")
+    if plot:
+        _draw(trials, clean_trials[clean.name] if clean else None, threshold, plot)
+
+
+def _read(path: Path, required: Sequence[str]) -> list[Row]:
+    rows = []
+    for row in read_rows(path, required):
+        if isinstance(row.fields, BadMessage):
+            raise WenliuError(f"{path}, line {row.line}: {row.fields.detail}")
+        for field in required:
+            if not isinstance(row.fields.get(field), str):
+                raise WenliuError(f"{path}, line {row.line}: `{field}` is missing or is not text.")
+        rows.append({field: row.fields[field] for field in required})
+    if not rows:
+        raise WenliuError(f"{path} holds no text.")
+    return rows
+
+
+def _sample(rows: Sequence[Row], limit: int | None) -> Sequence[Row]:
+    return Random(0).sample(rows, limit) if limit and limit < len(rows) else rows
+
+
+def _threshold(wenliu: Wenliu, models: ModelSettings) -> float:
+    if models.typo_threshold is not None:
+        return models.typo_threshold
+    if models.verify_typos:
+        return find_verifier(wenliu.models).manifest.threshold
+    manifests = (model.manifest for model in wenliu.models)
+    return next(m.threshold for m in manifests if isinstance(m, TypoManifest) and m.task == "typo")
+
+
+def _sentence_row(name: str, trial: Trial, threshold: float) -> dict[str, str]:
+    scores = trial.scores(threshold)
+    return {
+        "set": name,
+        "rows": str(len(trial.texts)),
+        "precision": f"{scores.detection.precision:.3f}",
+        "recall": f"{scores.detection.recall:.3f}",
+        "F1": f"{scores.detection.f1:.3f}",
+        "strict F1": f"{scores.strict.f1:.3f}",
+        "clean flagged": f"{scores.detection.false_alarm_rate:.1%}",
+        "first suggestion": f"{scores.first_suggestion:.1%}",
+        "yes/no F1": f"{scores.yes_or_no.f1:.3f}",
+        "flag-all F1": f"{scores.flag_everything.f1:.3f}",
+    }
+
+
+def _clean_row(name: str, trial: Trial, threshold: float) -> dict[str, str]:
+    flagged = trial.flagged(threshold)
+    return {"set": name, "rows": str(len(trial.texts)), "flagged": f"{flagged:.1%}"}
+
+
+def _kind_rows(trials: Mapping[str, Trial], threshold: float) -> Iterator[dict[str, str]]:
+    kinds: Sequence[TypoKind] = [kind for kind in KINDS if kind != "wrong"]
+    for name, trial in trials.items():
+        # One flag changes one character, so longer rewrites are out of scope.
+        truths = [
+            [e for e in truth if e.kind == "swapped" or e.end - e.start + len(e.replacement) == 1]
+            for truth in trial.truths
+        ]
+        for kind in kinds:
+            tally, first = score_kind(kind, truths, trial.answers(threshold))
+            yield {
+                "set": name,
+                "kind": kind,
+                "errors": str(tally.hits + tally.misses),
+                "precision": f"{tally.precision:.3f}",
+                "recall": f"{tally.recall:.3f}",
+                "first suggestion": f"{first:.1%}",
+            }
+
+
+def _print(title: str, rows: Sequence[Mapping[str, str]]) -> None:
+    if rows:
+        table = Table(*rows[0], title=title, box=box.MARKDOWN)
+        for row in rows:
+            table.add_row(*map(escape, row.values()))
+        Console(width=140).print(table)
+
+
+def _draw(trials: Mapping[str, Trial], clean: Trial | None, threshold: float, file: Path) -> None:
+    """False alarms are those on `clean` if it is given, or else on each set's own clean rows."""
+    figure = Figure(figsize=(7, 4.5), layout="constrained")
+    axes = figure.subplots()
+    thresholds = sorted({*THRESHOLDS, threshold})
+    for name, trial in trials.items():
+        tallies = [trial.scores(each).detection for each in thresholds]
+        alarms = [(clean or trial).flagged(each) for each in thresholds]
+        recalls = [tally.recall for tally in tallies]
+        axes.plot(alarms, recalls, "o-", markevery=[thresholds.index(threshold)], label=name)
+    axes.set(xlabel="clean sentences flagged", ylabel="faulty sentences marked exactly")
+    axes.set(title=f"Dots: threshold {threshold}", xlim=(0, 0.25), ylim=(0, 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(alpha=0.3)
+    axes.legend()
+    try:
+        figure.savefig(file)
+    except (OSError, ValueError) as error:
+        raise WenliuError(f"Cannot write the plot to {file}: {error}") from None

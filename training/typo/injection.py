@@ -1,0 +1,129 @@
+"""Sentences with their errors marked, from corrected pairs or made up on the fly."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from enum import IntEnum
+from itertools import accumulate
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from pypinyin import lazy_pinyin
+from scipy.sparse import csr_array
+
+from wenliu.training.typo.alphabet import FIRST_HAN, Alphabet, is_han
+
+
+class Kind(IntEnum):
+    """A character's label. MISSING marks the one after the gap, SWAPPED the first of the two."""
+
+    WRONG = 1
+    REDUNDANT = 2
+    MISSING = 3
+    SWAPPED = 4
+
+
+class Mark(NamedTuple):
+    place: int
+    kind: Kind
+    intended: str = ""
+
+
+class Marked(NamedTuple):
+    text: str
+    marks: tuple[Mark, ...] = ()
+
+
+SHARES = {Kind.WRONG: 0.82, Kind.REDUNDANT: 0.07, Kind.MISSING: 0.06, Kind.SWAPPED: 0.05}
+WHOLE_WORD_SHARE = 0.3
+PARTICLES = "的的的了了是在一不有和也就都"
+
+Choices = tuple[list[str], list[float]]  # options and their cumulative weights
+
+
+def mark_pair(text: str, corrected: str) -> Marked:
+    """Mark the wrong characters of a text, given a correction of the same length."""
+    pairs = enumerate(zip(text, corrected, strict=True))
+    return Marked(
+        text, tuple(Mark(at, Kind.WRONG, meant) for at, (typed, meant) in pairs if typed != meant)
+    )
+
+
+class Typist:
+    """Makes the mistakes of a person at a pinyin input method."""
+
+    def __init__(self, alphabet: Alphabet, confusions: csr_array, words: Mapping[str, int]) -> None:
+        self._slips: dict[str, Choices] = {}
+        self._proneness: dict[str, float] = defaultdict(float)
+        rates = confusions.sum(axis=1) / alphabet.counts
+        for at in FIRST_HAN + np.flatnonzero(rates[FIRST_HAN:]):
+            row = slice(confusions.indptr[at], confusions.indptr[at + 1])
+            typed = [alphabet.characters[other] for other in confusions.indices[row]]
+            # The powers flatten both choices: the real errors are a small and narrow sample.
+            weights = np.cumsum(confusions.data[row] ** 0.8).tolist()
+            self._slips[alphabet.characters[at]] = typed, weights
+            self._proneness[alphabet.characters[at]] = min(rates[at], 1e-3) ** 0.6
+        self._homophones = _homophones(words)
+
+    def mistype(
+        self, text: str, errors: int, random: Random, shares: Mapping[Kind, float] = SHARES
+    ) -> Marked:
+        """Put up to `errors` errors in the Han characters of a text."""
+        proneness = [self._proneness[character] for character in text] if errors else []
+        if not any(proneness):
+            return Marked(text)
+        planned = {}
+        for kind in random.choices(list(shares), list(shares.values()), k=errors):
+            weights = proneness if kind is Kind.WRONG else list(map(bool, proneness))
+            planned[random.choices(range(len(text)), weights)[0]] = kind
+
+        typed, done = "", 0
+        marks: list[Mark] = []
+        for at, kind in sorted(planned.items()):
+            if at >= done:
+                typed += text[done:at]
+                piece = self._slip(text[at : at + 2], kind, random)
+                marks += [mark._replace(place=len(typed) + mark.place) for mark in piece.marks]
+                typed += piece.text
+                done = at + 2
+        return Marked(typed + text[done:], tuple(marks))
+
+    def _slip(self, pair: str, kind: Kind, random: Random) -> Marked:
+        """Mistype the start of two characters, or of the last one of a text."""
+        first, second = pair[0], pair[1:]
+        if kind is Kind.WRONG:
+            if pair in self._homophones and random.random() < WHOLE_WORD_SHARE:
+                return mark_pair(_choose(self._homophones[pair], random), pair)
+            return mark_pair(_choose(self._slips[first], random) + second, pair)
+        if kind is Kind.REDUNDANT:
+            stray = _choose(self._slips[first], random)
+            extra = random.choice([first, first, stray, random.choice(PARTICLES)])
+            return Marked(first + extra + second, (Mark(1, kind),))
+        if kind is Kind.MISSING and second:
+            return Marked(second, (Mark(0, kind, first),))
+        if kind is Kind.SWAPPED and second and is_han(second) and first != second:
+            return Marked(second + first, (Mark(0, kind),))
+        return Marked(pair)
+
+
+def _choose(choices: Choices, random: Random) -> str:
+    return random.choices(choices[0], cum_weights=choices[1])[0]
+
+
+def _homophones(words: Mapping[str, int]) -> dict[str, Choices]:
+    """For each two-character word, the others that an input method offers for the same keys."""
+    by_sound = defaultdict(list)
+    for word, count in words.items():
+        if len(word) == 2 and count >= 20:
+            by_sound[tuple(lazy_pinyin(word))].append(word)
+    homophones = {}
+    for group in by_sound.values():
+        for word in group:
+            if others := [other for other in group if other != word]:
+                # A word that is half right is the one that its writer overlooks.
+                weights = (
+                    words[other] ** 0.5 * (1 if set(other) & set(word) else 0.15)
+                    for other in others
+                )
+                homophones[word] = others, list(accumulate(weights))
+    return homophones
