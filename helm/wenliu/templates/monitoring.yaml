@@ -1,0 +1,32 @@
+{{- with .Values.monitoring }}
+{{- if .serviceMonitor.enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "wenliu.metadata" (list $ "metrics") | nindent 2 }}
+    {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  # Both Services. The alerts and the dashboard expect `job` to be the release's name.
+  jobLabel: app.kubernetes.io/instance
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: wenliu
+      app.kubernetes.io/instance: {{ quote $.Release.Name }}
+  endpoints:
+    - { port: metrics, path: /metrics, interval: {{ .serviceMonitor.interval }} }
+{{- end }}
+{{- if .alerts.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "wenliu.metadata" (list $ "alerts") | nindent 2 }}
+    {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
+spec:
+  {{- $.Files.Get "files/alerts.yaml"
+    | replace "RELEASE" (printf "namespace=%q, job=%q" $.Release.Namespace $.Release.Name)
+    | replace "MAX_LAG" (toString (int .alerts.lag))
+    | replace "MAX_SHARE" (toString .alerts.deadLetterShare)
+    | fromYaml | toYaml | nindent 2 }}
+{{- end }}
+{{- end }}

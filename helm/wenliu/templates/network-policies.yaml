@@ -1,0 +1,39 @@
+{{- if .Values.networkPolicy.enabled }}
+{{- $scrapers := .Values.networkPolicy.scrapers }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "wenliu.metadata" (list . "triton") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "wenliu.selector" (list . "triton") | nindent 6 }}
+  # Triton calls nobody, unless its models are in an object store.
+  policyTypes: [Ingress{{ if not .Values.models.url }}, Egress{{ end }}]
+  ingress:
+    - ports: [{ port: grpc }]
+      from:
+        - podSelector:
+            matchLabels:
+              {{- include "wenliu.selector" (list . "worker") | nindent 14 }}
+    {{- /* A rule with an empty `from` would admit everyone. */}}
+    {{- with $scrapers }}
+    - ports: [{ port: metrics }]
+      from: {{ toJson . }}
+    {{- end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "wenliu.metadata" (list . "worker") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "wenliu.selector" (list . "worker") | nindent 6 }}
+  policyTypes: [Ingress]
+  {{- with $scrapers }}
+  ingress:
+    - ports: [{ port: http }]
+      from: {{ toJson . }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,153 @@
+# docs/deploy.md explains these. kafka.brokers is the only one that must be set.
+
+kafka:
+  # HOST:PORT, or several with commas.
+  brokers: ""
+  group: wenliu
+  topicPrefix: wenliu
+  # Renames single topics, by role: text, dead-letter or a task. Such as {text: reviews}.
+  topics: {}
+  # The output topics' max.message.bytes.
+  maxMessageBytes: 1048588
+  tls:
+    # null: on with either Secret or with SASL.
+    enabled: null
+    # An existing Secret with the brokers' authority. Default: the public authorities.
+    caSecret: ""
+    caKey: ca.crt
+    # An existing Secret with a client certificate and its key, as PEM.
+    clientSecret: ""
+    certKey: tls.crt
+    keyKey: tls.key
+  sasl:
+    # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    mechanism: ""
+    username: ""
+    # An existing Secret.
+    passwordSecret: ""
+    passwordKey: password
+
+images:
+  # The REGISTRY and TAG that `docker compose build` was given. The tag defaults to appVersion.
+  registry: ""
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+  worker: wenliu
+
+models:
+  # The models to serve, each named TASK_LANGUAGE. They decide the tasks and the output topics.
+  names: [question_zh, question_en, sentiment_zh, sentiment_en, typo_zh]
+  # They are copied from this image, whose tag defaults to images.tag...
+  image: wenliu-models
+  tag: ""
+  # ...or from a folder of a volume, such as {persistentVolumeClaim: {claimName: models}}...
+  volume: {}
+  path: ""
+  # ...or Triton loads all that an s3://, gs:// or as:// repository holds.
+  url: ""
+
+typos:
+  # Also serves typo_verifier_zh, which the repository must hold.
+  verify: false
+  # null: the model's own.
+  threshold: null
+  # Terms never to flag.
+  allowList: []
+
+worker:
+  replicas: 2
+  outputFormat: msgpack
+  textField: text
+  logLevel: info
+  # Neither pod has a CPU limit: throttling would only add latency.
+  resources:
+    requests: { cpu: 500m, memory: 384Mi }
+    limits: { memory: 1Gi }
+  # Each pod that joins or leaves pauses the group, so all are replaced in one step.
+  rollingUpdate: { maxSurge: 100%, maxUnavailable: 0 }
+  # Needs KEDA.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 12
+    # Waiting messages for each worker.
+    lag: 5000
+  # Any other WENLIU_ option, as Kubernetes environment variables.
+  env: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+triton:
+  image: nvcr.io/nvidia/tritonserver:26.08-py3
+  replicas: 2
+  # Gives each pod one nvidia.com/gpu.
+  gpu: false
+  resources:
+    requests: { cpu: "1", memory: 2Gi }
+    limits: { memory: 4Gi }
+  rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 12
+    metrics:
+      - type: Resource
+        resource: { name: cpu, target: { type: Utilization, averageUtilization: 70 } }
+  extraArgs: []
+  # An object store's credentials go here, or come with the service account.
+  env: []
+  serviceAccountName: ""
+  runtimeClassName: ""
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# The images' own user. Set each to null where the platform assigns them, as OpenShift does.
+user: { runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000 }
+
+networkPolicy:
+  enabled: true
+  # Who may read the metrics.
+  scrapers:
+    - namespaceSelector:
+        matchLabels: { kubernetes.io/metadata.name: monitoring }
+
+# A job that creates missing topics before each install and upgrade.
+createTopics:
+  enabled: false
+  partitions: 12
+  # null: 3, or each broker if there are fewer.
+  replicationFactor: null
+
+monitoring:
+  # For the operator's selectors, such as {release: kube-prometheus-stack}.
+  labels: {}
+  # These two need the Prometheus operator.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+  alerts:
+    enabled: false
+    lag: 100000
+    deadLetterShare: 0.01
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels: { grafana_dashboard: "1" }
+
+# A job that runs `wenliu loadtest` on the release's topics, at each install or upgrade while on.
+loadTest:
+  enabled: false
+  # Messages a second, and seconds.
+  rate: 500
+  duration: 60
+  # Fail above this many milliseconds. null: only a lost message fails.
+  maxP99: null

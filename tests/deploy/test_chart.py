@@ -1,0 +1,141 @@
+import pytest
+from deploy.chart import (
+    BROKERS,
+    ROOT,
+    VALUES,
+    Failed,
+    compose_services,
+    find,
+    pod_of,
+    pods,
+    render,
+    run,
+    selects,
+)
+
+from wenliu.engines import SHIPPED_MODELS
+from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
+from wenliu.workers.settings import WorkerSettings
+
+
+def containers(manifests):
+    specs = [pod["spec"] for pod in pods(manifests)]
+    return [each for spec in specs for each in spec["containers"] + spec.get("initContainers", [])]
+
+
+def container(manifests, component):
+    return pod_of(find(manifests, "Deployment", component))["spec"]["containers"][0]
+
+
+def environment(container):
+    return {each["name"]: each["value"] for each in container.get("env", [])}
+
+
+def test_the_brokers_must_be_given():
+    with pytest.raises(Failed, match=r"Set kafka\.brokers"):
+        render()
+
+
+@pytest.mark.parametrize(
+    ("setting", "complaint"),
+    [
+        ("wroker.replicas=1", "wroker"),
+        ("kafka.tls.caSecrets=ca", "caSecrets"),
+        ("triton.resources.limit.memory=1Gi", "limit"),
+        ("worker.resources.limits.memroy=1Gi", "memroy"),
+        ("kafka.brokers=kafka", "brokers"),
+        ("models.names={sentiment}", "names"),
+        ("kafka.sasl.username=me", "needs a mechanism"),
+        ("models.url=s3://models,models.volume.nfs.path=/", "not both"),
+    ],
+)
+def test_a_wrong_value_is_refused_by_name(setting, complaint):
+    with pytest.raises(Failed, match=complaint):
+        render(BROKERS, f"--set={setting}")
+
+
+def test_optional_parts_are_off_by_default():
+    kinds = {manifest["kind"] for manifest in render(BROKERS, "--skip-tests")}
+    assert kinds == {"Deployment", "Service", "PodDisruptionBudget", "NetworkPolicy"}
+
+
+def test_the_default_models_are_the_shipped_ones():
+    (copy,) = pod_of(find(render(BROKERS), "Deployment", "triton"))["spec"]["initContainers"]
+    shipped = {f"/model_repo/{file.parent.name}" for file in SHIPPED_MODELS.glob("*/config.pbtxt")}
+    assert set(copy["args"][:-1]) == shipped
+
+
+@pytest.mark.parametrize("name", VALUES)
+def test_every_pod_is_confined_beyond_what_restricted_asks(name):
+    manifests = render(*VALUES[name])
+    assert not any(pod["spec"]["automountServiceAccountToken"] for pod in pods(manifests))
+    for each in containers(manifests):
+        assert each["securityContext"]["readOnlyRootFilesystem"]
+        assert "memory" in each["resources"]["limits"]
+
+
+def test_every_variable_is_an_option_of_the_worker():
+    groups = KafkaSettings, ModelSettings, TritonSettings, WorkerSettings
+    options = {f"WENLIU_{name.upper()}" for group in groups for name in group.model_fields}
+    assert environment(container(render(*VALUES["everything"]), "worker")).keys() <= options
+    assert compose_services()["worker"]["environment"].keys() <= options
+
+
+@pytest.mark.parametrize("scrapers", [[], [{"podSelector": {"matchLabels": {"app": "scraper"}}}]])
+def test_only_workers_and_scrapers_reach_triton(scrapers):
+    manifests = render(*VALUES["everything"], networkPolicy={"scrapers": scrapers})
+    policy = find(manifests, "NetworkPolicy", "triton")["spec"]
+    triton, worker = (pod_of(find(manifests, "Deployment", name)) for name in ("triton", "worker"))
+    assert selects(policy["podSelector"]["matchLabels"], triton)
+    admitted = {port["port"]: rule["from"] for rule in policy["ingress"] for port in rule["ports"]}
+    (callers,) = admitted.pop("grpc")
+    labels = callers["podSelector"]["matchLabels"]
+    assert [pod for pod in pods(manifests) if selects(labels, pod)] == [worker]
+    assert admitted == ({"metrics": scrapers} if scrapers else {})
+
+
+def test_triton_may_call_out_only_to_read_an_object_store():
+    local, remote = render(BROKERS), render(*VALUES["object-store"])
+    assert "Egress" in find(local, "NetworkPolicy", "triton")["spec"]["policyTypes"]
+    assert "Egress" not in find(remote, "NetworkPolicy", "triton")["spec"]["policyTypes"]
+    assert "--model-repository=s3://models/january" in container(remote, "triton")["args"]
+
+
+def test_the_gpu_values_ask_for_a_gpu_and_the_verifier():
+    manifests = render(*VALUES["gpu"])
+    triton = container(manifests, "triton")
+    (copy,) = pod_of(find(manifests, "Deployment", "triton"))["spec"]["initContainers"]
+    assert triton["resources"]["limits"]["nvidia.com/gpu"] == 1
+    assert "NVIDIA_VISIBLE_DEVICES" not in environment(triton)
+    assert copy["image"] == compose_services()["models-verifier"]["image"]
+    assert "/model_repo/typo_verifier_zh" in copy["args"]
+    assert environment(container(manifests, "worker"))["WENLIU_VERIFY_TYPOS"] == "true"
+
+
+@pytest.mark.parametrize("kafka", [{}, {"topicPrefix": "nlp."}, {"topics": {"text": "reviews"}}])
+def test_keda_watches_the_topic_and_group_that_workers_read(kafka, monkeypatch):
+    manifests = render(BROKERS, kafka=kafka, worker={"autoscaling": {"enabled": True}})
+    for name, value in environment(container(manifests, "worker")).items():
+        monkeypatch.setenv(name, value)
+    settings = KafkaSettings()
+    (trigger,) = find(manifests, "ScaledObject", "worker")["spec"]["triggers"]
+    assert trigger["metadata"]["topic"] == settings.topic_for("text")
+    assert trigger["metadata"]["consumerGroup"] == settings.group
+    assert "replicas" not in find(manifests, "Deployment", "worker")["spec"]
+
+
+@pytest.mark.parametrize(("enabled", "expected"), [(None, "true"), (False, "false")])
+def test_a_password_is_sent_over_tls_unless_that_is_turned_off(enabled, expected):
+    sasl = {"mechanism": "PLAIN", "username": "me", "passwordSecret": "kafka"}
+    manifests = render(BROKERS, kafka={"sasl": sasl, "tls": {"enabled": enabled}})
+    assert environment(container(manifests, "worker"))["WENLIU_KAFKA_TLS"] == expected
+
+
+def test_the_dockerfile_passes_hadolint():
+    # pyproject.toml holds the version bounds that DL3013 looks for on the command line.
+    assert run("hadolint", "--ignore=DL3013", ROOT / "Dockerfile") == ""
+
+
+def test_compose_publishes_only_on_loopback():
+    ports = [port for service in compose_services().values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}

@@ -1,0 +1,36 @@
+from confluent_kafka.admin import AdminClient
+from support.worker import wenliu
+
+from wenliu.workers.local.processes import LOOPBACK, free_port
+
+
+def partitions(broker):
+    topics = AdminClient({"bootstrap.servers": broker.address}).list_topics(timeout=30).topics
+    return {name: len(topic.partitions) for name, topic in topics.items()}
+
+
+def test_missing_topics_are_created_and_others_left_alone(tansu):
+    tansu.create_topic("reviews")
+    before = partitions(tansu)
+    done = wenliu("create-topics", "--partitions=2", brokers=tansu.address, topic="text=reviews")
+    assert done.returncode == 0, done.stderr
+    assert "reviews exists" in done.stdout
+    roles = "question", "sentiment", "typo", "dead-letter"
+    assert partitions(tansu) == before | {f"wenliu.{role}": 2 for role in roles}
+
+    again = wenliu("create-topics", "--task=typo", "--task=spam", brokers=tansu.address)
+    assert "wenliu.typo exists" in again.stdout
+    assert "wenliu.spam created" in again.stdout
+
+
+def test_a_broker_that_cannot_create_topics_gives_an_error(embedded):
+    done = wenliu("create-topics", brokers=embedded.address)
+    assert done.returncode == 1
+    assert done.stderr.startswith("error: Kafka cannot create topics")
+
+
+def test_an_absent_broker_is_named():
+    address = f"{LOOPBACK}:{free_port()}"
+    done = wenliu("create-topics", brokers=address)
+    assert done.returncode == 1
+    assert f"Cannot connect to Kafka at {address}" in done.stderr
