@@ -48,9 +48,10 @@ def make_request(
     fields: dict[str, Any], default_id: str | int, text_field: str = "text"
 ) -> Request:
     """Check a message's fields against the schema and the limits, or raise `BadMessage`."""
-    if text_field not in fields:
+    if text_field in fields:
+        fields["text"] = fields[text_field]
+    elif "text" not in fields:  # which is how our own senders write it
         raise BadMessage("invalid_request", f"The field `{text_field}` is missing.")
-    fields["text"] = fields[text_field]
     if fields.get("id") is None:
         fields["id"] = default_id
     try:
@@ -94,9 +95,7 @@ def _parse_json(value: bytes) -> Any:
         value = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", value)
     try:
         return msgspec.json.decode(value.removeprefix(_BOM))
-    except UnicodeDecodeError:
-        raise BadMessage("invalid_utf8", "A string in the JSON is not UTF-8.") from None
-    except msgspec.DecodeError as error:
+    except ValueError as error:
         raise BadMessage("invalid_json", f"The value is not valid JSON: {error}.") from None
     except RecursionError:
         raise BadMessage("meta_too_deep", _TOO_DEEP) from None
@@ -105,9 +104,7 @@ def _parse_json(value: bytes) -> Any:
 def _parse_msgpack(value: bytes) -> Any:
     try:
         return msgspec.msgpack.decode(value)
-    except UnicodeDecodeError:
-        raise BadMessage("invalid_utf8", "A string in the msgpack is not UTF-8.") from None
-    except (msgspec.DecodeError, TypeError, ValueError, OverflowError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         detail = f"The value is not valid msgpack, nor UTF-8 text: {error}."
         raise BadMessage("invalid_msgpack", detail) from None
     except RecursionError:

@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import faust
-import uvloop
 from aiokafka import ConsumerRecord
 from faust.app.base import BootStrategy
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from wenliu.concurrency import all_or_first_error, first_to_finish, stop_signal
+from wenliu.concurrency import all_or_first_error, first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.workers import logs
 from wenliu.workers.answers import Answerer, Answers
 from wenliu.workers.delivery import BATCHES_IN_FLIGHT, Answer, Delivery
@@ -38,15 +38,19 @@ def run(configuration: Configuration) -> None:
     gc.freeze()
     gc.set_threshold(100_000)
     with tempfile.TemporaryDirectory(prefix="wenliu-faust-") as state:
-        uvloop.run(_serve(configuration, state))
+        until_interrupted(_serve(configuration, state))
+    log.info("Stopped.")
 
 
 async def _serve(configuration: Configuration, state: str) -> None:
-    stop = stop_signal()
     health = Health(configuration.worker.stall_timeout)
     replicas = Replicas(configuration.models, configuration.triton)
     answerer = Answerer(configuration, replicas.analyze)
     outputs = Outputs(configuration.kafka, answerer, health)
+
+    async def require_topics() -> None:
+        await outputs.require_topics([DEAD_LETTER])  # reports on Kafka even while Triton is away
+        await outputs.require_topics(await replicas.tasks())
 
     app = _create_app(configuration.worker, state)
     delivery = Delivery(configuration, _add_agent(app, answerer), outputs, health)
@@ -59,15 +63,13 @@ async def _serve(configuration: Configuration, state: str) -> None:
     app.flow_control.resume()
     try:
         await first_to_finish(
-            stop.wait(),
             delivery.run(),
             health.keep_checking("triton", "models", replicas.refresh),
-            health.keep_checking("kafka", "output", lambda: outputs.require_topics(replicas.tasks)),
+            health.keep_checking("kafka", "output", require_topics),
         )
     finally:
         await all_or_first_error([outputs.close(), replicas.close()])
         await app.stop()
-    log.info("Stopped.")
 
 
 class _AgentsAndWebOnly(BootStrategy):
@@ -77,6 +79,7 @@ class _AgentsAndWebOnly(BootStrategy):
 
 class _App(faust.App):
     BootStrategy = _AgentsAndWebOnly
+    logger = logging.getLogger("faust.app")
 
 
 def _create_app(settings: WorkerSettings, state: str) -> faust.App:

@@ -76,8 +76,9 @@ class Delivery:
     async def _fetch(self, source: Source) -> NoReturn:
         while True:
             await self._until(self._has_room)
-            # Nothing suspends between the fetch and the ledger, so `_settle` misses no record.
-            for batch in self._ledger.enter(await source.fetch()):
+            records = await source.fetch()
+            # Nothing suspends from here to the next fetch, so `_settle` misses no record.
+            for batch in self._ledger.enter(records):
                 delivery = asyncio.create_task(self._deliver(batch, source))
                 self._deliveries.add(delivery)
                 delivery.add_done_callback(self._on_delivered)

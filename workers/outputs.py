@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from aiokafka import ConsumerRecord
 
@@ -24,8 +25,8 @@ class Outputs:
         self._settings, self._answerer, self._health = settings, answerer, health
         self._publisher = Publisher(settings)
 
-    async def require_topics(self, tasks: tuple[str, ...]) -> None:
-        for role in (DEAD_LETTER, *tasks):
+    async def require_topics(self, roles: Iterable[str]) -> None:
+        for role in roles:
             await self._publisher.partitions(self._topic(role))
 
     async def publish(self, answers: Answers) -> None:
@@ -80,7 +81,7 @@ class Outputs:
             log.warning("A message became a dead letter.", extra=extra)
 
     async def _drain(self, role: str, source_partition: int, records: list[Record]) -> None:
-        """The input's partition decides the output's, which keeps each key together and in order."""
+        """The input's partition decides the output's, which keeps each key in order."""
         topic = self._topic(role)
 
         async def attempt() -> None:

@@ -64,7 +64,13 @@ class Replicas:
         self._open: set[_Replica] = set()  # includes replaced ones, until their batches end
         self._refreshing = asyncio.Lock()
         self._seen: set[str] = set()
-        self.tasks: tuple[str, ...] = ()
+        self._tasks: set[str] = set()
+        self._answered = asyncio.Event()
+
+    async def tasks(self) -> list[str]:
+        """Waits until a replica has answered."""
+        await self._answered.wait()
+        return sorted(self._tasks)
 
     async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
         while not self._current:
@@ -142,7 +148,8 @@ class Replicas:
         self._current[address] = replica = _Replica(address, engine, analyzer, names)
         self._open.add(replica)
         self._seen |= names
-        self.tasks = tuple(dict.fromkeys(self.tasks + analyzer.tasks))
+        self._tasks.update(analyzer.tasks)
+        self._answered.set()
         return None
 
     def _retire(self, replica: _Replica) -> None:

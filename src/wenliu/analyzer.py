@@ -16,7 +16,7 @@ from wenliu.schemas.errors import BadMessage, InferenceFailed, Unavailable, Wenl
 from wenliu.schemas.manifest import Segmenter, TaskManifest, TypoManifest
 from wenliu.schemas.messages import Classification, Proofreading, Request, Result, Skip
 from wenliu.tasks.classify import classify
-from wenliu.tasks.typo import TypoOptions, find_typos
+from wenliu.tasks.typo import TypoOptions, find_typos, find_verifier
 from wenliu.text import Segmented, detect_languages, normalise, segment
 
 Outcome = list[Result] | BadMessage
@@ -48,12 +48,13 @@ class Analyzer:
         self._engine = engine
         self.models = tuple(models)
         self._typos = typos or TypoOptions()
+        self._verifier = find_verifier(models) if self._typos.verify else None
         self._stopwatch = stopwatch
         models = [model for model in models if isinstance(model.manifest, TaskManifest)]
         served = {model.manifest.task for model in models}
         if missing := set(tasks) - served:
             raise WenliuError(
-                f"No model serves {_names(sorted(missing))}. The tasks are {_names(sorted(served))}."
+                f"No model serves {min(missing)}. There are {_names(sorted(served))}."
             )
         in_order = [task for task in (*_FIRST_TASKS, *sorted(served)) if task in served]
         self.tasks = tuple(dict.fromkeys(tasks or in_order))
@@ -87,7 +88,9 @@ class Analyzer:
             for m in models
         ]
         # The known answers hold at the models' own thresholds, with no allow-list.
-        plain = Analyzer(self._engine, models, typos=TypoOptions(verify=self._typos.verify))
+        # A verifier need only answer, as the user chose its language model.
+        typos = TypoOptions(threshold=0, verify=True) if self._verifier else None
+        plain = Analyzer(self._engine, self.models, typos=typos)
         try:
             outcomes = await plain._analyze_together(requests)
         except InferenceFailed as error:
@@ -152,7 +155,9 @@ class Analyzer:
 
     async def _run(self, job: _Job) -> Sequence[Classification | Proofreading]:
         if isinstance(job.model.manifest, TypoManifest):
-            return await find_typos(self._engine, job.model, job.text, job.rows, self._typos)
+            return await find_typos(
+                self._engine, job.model, self._verifier, job.text, job.rows, self._typos
+            )
         return await classify(self._engine, job.model, job.text, job.rows)
 
     def _skipped(self, task: str, language: str) -> dict[str, Any]:

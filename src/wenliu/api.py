@@ -75,6 +75,7 @@ class Wenliu:
             self.close()
             raise
         self.tasks = self._analyzer.tasks
+        self.models = self._analyzer.models
 
     def analyze(
         self,

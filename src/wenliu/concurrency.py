@@ -2,8 +2,10 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Iterable
-from typing import TypeVar
+from collections.abc import Awaitable, Coroutine, Iterable
+from typing import Any, TypeVar
+
+import uvloop
 
 T = TypeVar("T")
 
@@ -32,9 +34,19 @@ async def first_to_finish(*awaitables: Awaitable[object]) -> None:
             raise outcome
 
 
-def stop_signal() -> asyncio.Event:
-    """Set on Ctrl-C, SIGTERM, or the loss of the terminal."""
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    return stop
+def until_interrupted(work: Coroutine[Any, Any, T]) -> T | None:
+    """Run on a new loop. Ctrl-C, SIGTERM or a lost terminal cancels the work, and gives None."""
+
+    async def main() -> T | None:
+        task = asyncio.ensure_future(work)
+
+        def interrupt() -> None:
+            if not task.cancelling():  # a second signal must not cut the clean-up short
+                task.cancel()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, interrupt)
+        await asyncio.wait([task])
+        return None if task.cancelled() else task.result()
+
+    return uvloop.run(main())

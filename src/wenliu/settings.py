@@ -55,7 +55,6 @@ class KafkaSettings(TopicSettings):
     max_message_bytes: int = Field(
         1_048_588, ge=1024, description="The output topics' max.message.bytes."
     )
-    idempotence: bool = Field(True, description="Turn off for brokers that lack it.")
     kafka_tls: bool | None = Field(None, description="On by default with certificates or SASL.")
     kafka_ca_file: FilePath | None = Field(None, description="Default: the system's authorities.")
     kafka_cert_file: FilePath | None = Field(None, description="A client certificate, as PEM.")

@@ -40,7 +40,9 @@ def test_each_bad_message_gets_one_whole_dead_letter(embedded, deploy, output_fo
         letter = letters[reason]
         place = letter["topic"], letter["partition"], letter["offset"]
         assert (letter["reason"], place) == (reason, (deployment.input, 1, 2 * index))
-        as_written = value and base64.b64encode(value).decode() if output_format == "json" else value
+        as_written = (
+            value and base64.b64encode(value).decode() if output_format == "json" else value
+        )
         assert letter["value"] == as_written
         assert worker.metric("wenliu_dead_letters_total", reason=reason) == 1
     assert SECRET not in worker.log()
@@ -66,7 +68,9 @@ def test_outputs_that_the_broker_finds_too_large_shrink_until_one_fits(embedded,
     (letter,) = deployment.wait_for(1, "dead-letter")
     assert (letter.fields["reason"], letter.fields["truncated"]) == ("result_too_large", True)
     assert letter.fields["value"] == value[:150]
-    assert [output.fields["label"] for output in deployment.wait_for(1, "sentiment")] == ["negative"]
+    assert [output.fields["label"] for output in deployment.wait_for(1, "sentiment")] == [
+        "negative"
+    ]
 
     replayed = deployment.command("replay")
     assert (replayed.returncode, f"{deployment.input}:0:0" in replayed.stderr) == (1, True)

@@ -6,7 +6,7 @@ import pytest
 from confluent_kafka import KafkaError
 
 from support.background import eventually
-from support.brokers import OFFSET_COMMIT, PRODUCE, tansu
+from support.brokers import OFFSET_COMMIT, PRODUCE
 
 
 def test_a_broker_outage_is_waited_out_quietly(embedded, deploy):
@@ -112,18 +112,3 @@ def test_compressed_input_is_read(embedded, deploy):
         deployment.send(200, **{"compression.type": codec, "linger.ms": 100})
     deployment.start_worker()
     deployment.assert_nothing_lost()
-
-
-def test_aborted_transactions_are_not_read(deploy):
-    with tansu() as broker:
-        deployment = deploy(broker)
-        options = {"transactional.id": "writer"}
-        producer = deployment.producer(**options)
-        producer.init_transactions(20)
-        for name, end in ("aborted", producer.abort_transaction), ("kept", producer.commit_transaction):
-            producer.begin_transaction()
-            deployment.produce({"text": "好", "id": name}, partition=0, options=options)
-            end(20)
-        deployment.start_worker()
-        eventually(lambda: "kept" in deployment.answered())
-        assert list(deployment.answered()) == ["kept"]

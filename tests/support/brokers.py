@@ -17,9 +17,8 @@ PRODUCE, OFFSET_COMMIT = 0, 8
 
 
 class Broker:
-    def __init__(self, address, *, idempotence=True):
+    def __init__(self, address):
         self.address = address
-        self.idempotence = idempotence
 
     def create_topic(self, topic):
         admin = AdminClient({"bootstrap.servers": self.address})
@@ -70,7 +69,7 @@ def tansu():
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             eventually(lambda: is_listening(port))
-            yield Broker(f"{LOOPBACK}:{port}", idempotence=False)
+            yield Broker(f"{LOOPBACK}:{port}")
         finally:
             process.kill()
 

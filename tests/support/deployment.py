@@ -35,7 +35,6 @@ class Deployment:
             "brokers": broker.address,
             "topic_prefix": self.prefix,
             "group": self.prefix,
-            "idempotence": broker.idempotence,
         }
         self.triton, self.workers, self.sent, self._outputs = triton, [], 0, []
         topics = [f"{self.prefix}.{role}" for role in (*tasks, "dead-letter")]

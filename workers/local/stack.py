@@ -15,7 +15,7 @@ from wenliu.engines import SHIPPED_MODELS
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT
 from wenliu.settings import KafkaSettings, ModelSettings, Settings, TopicSettings, TritonSettings
-from wenliu.workers.local.broker import embedded_broker
+from wenliu.workers.local.broker import MockCluster, embedded_broker
 from wenliu.workers.local.processes import LOOPBACK, child, free_port, while_running
 from wenliu.workers.local.triton import local_triton, server_home
 from wenliu.workers.settings import WorkerSettings
@@ -23,6 +23,7 @@ from wenliu.workers.settings import WorkerSettings
 
 @dataclass(frozen=True)
 class Stack:
+    broker: MockCluster
     kafka: KafkaSettings
     triton: str | None  # None where the models run inside the worker
     http: str | None
@@ -68,7 +69,7 @@ async def local_stack(
             http = f"http://{worker.http_host}:{worker.http_port}"
             process = worker_process(kafka, models, triton, worker)
             processes["The worker"] = await running.enter_async_context(process)
-        yield Stack(kafka, triton.triton, http, tasks, processes)
+        yield Stack(broker, kafka, triton.triton, http, tasks, processes)
 
 
 @asynccontextmanager

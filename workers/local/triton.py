@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from importlib import metadata
 from pathlib import Path
+from typing import IO
 
 from wenliu.schemas.errors import WenliuError
 from wenliu.workers.local.processes import LOOPBACK, child, while_running
@@ -62,7 +63,7 @@ async def local_triton(
     if home is None:
         raise WenliuError("A local Triton needs Linux and the `local` extra.")
     with tempfile.TemporaryDirectory(prefix="wenliu-triton-") as scratch:
-        backends, log = Path(scratch, "backends"), Path(scratch, "triton.log")
+        backends = Path(scratch, "backends")
         environment = {**os.environ, **assemble_backends(home, backends)}
         command = [
             str(home / "bin" / "tritonserver"),
@@ -77,11 +78,11 @@ async def local_triton(
             f"--backend-config=pytorch,shm-region-prefix-name={Path(scratch).name}",
             *flags,
         ]
-        with log.open("wb") as output, ExitStack() as afterwards:
+        with tempfile.TemporaryFile(dir=scratch) as output, ExitStack() as afterwards:
             afterwards.callback(_free_shared_memory, Path(scratch).name)
             async with child(*command, env=environment, stdout=output, stderr=output) as process:
                 if not await while_running(process, _listening(host, port), _START_SECONDS):
-                    raise WenliuError(f"Triton did not start:\n{_errors(log)}")
+                    raise WenliuError(f"Triton did not start:\n{_errors(output)}")
                 yield process
 
 
@@ -100,7 +101,8 @@ def _free_shared_memory(prefix: str) -> None:
         region.unlink(missing_ok=True)
 
 
-def _errors(log: Path) -> str:
-    lines = log.read_text("utf-8", "replace").splitlines()
+def _errors(log: IO[bytes]) -> str:
+    log.seek(0)
+    lines = log.read().decode(errors="replace").splitlines()
     errors = [line for line in lines if re.search("failed|error", line, re.IGNORECASE)]
     return "\n".join(errors[:5] or lines[-5:])

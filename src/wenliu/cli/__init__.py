@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from wenliu.cli import analyze, demo, serve, stream, training
+from wenliu.cli import analyze, demo, loadtest, serve, stream, topics, training, verifier
 from wenliu.cli.options import with_settings
 from wenliu.schemas.errors import WenliuError
 
@@ -24,9 +24,12 @@ for command in (
     stream.send,
     stream.tail,
     stream.replay,
+    loadtest.loadtest,
+    topics.create_topics,
     training.data,
     training.train,
     training.evaluate,
+    verifier.export_verifier,
 ):
     app.command()(with_settings(command))
 

@@ -1,6 +1,5 @@
 """`wenliu demo`."""
 
-import asyncio
 from collections import defaultdict
 from contextlib import aclosing
 from typing import Any
@@ -9,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from wenliu.concurrency import first_to_finish, stop_signal
+from wenliu.concurrency import first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DeadLetter, Request
 from wenliu.settings import ModelSettings, TopicSettings
@@ -28,11 +27,7 @@ SAMPLES = (
 
 def demo(models: ModelSettings) -> None:
     """Stream a few texts through a broker, a worker and Triton, print the results, and stop."""
-
-    async def until_interrupted() -> None:
-        await first_to_finish(stop_signal().wait(), _run(models, Console()))
-
-    asyncio.run(until_interrupted())
+    until_interrupted(_run(models, Console()))
 
 
 async def _run(models: ModelSettings, console: Console) -> None:

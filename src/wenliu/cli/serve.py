@@ -1,11 +1,10 @@
 """`wenliu worker` and `wenliu dev`."""
 
-import asyncio
 from typing import Annotated
 
 import typer
 
-from wenliu.concurrency import first_to_finish, stop_signal
+from wenliu.concurrency import until_interrupted
 from wenliu.settings import KafkaSettings, ModelSettings, TopicSettings, TritonSettings
 from wenliu.workers.settings import Configuration, WorkerSettings
 
@@ -45,7 +44,4 @@ def dev(
             print("ready", *(f"{name}={address}" for name, address in parts.items()), flush=True)
             await stack.watch()
 
-    async def until_interrupted() -> None:
-        await first_to_finish(stop_signal().wait(), serve())
-
-    asyncio.run(until_interrupted())
+    until_interrupted(serve())

@@ -1,8 +1,12 @@
 """Run models on one Triton server, over one asynchronous gRPC connection."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from typing import Any
+
+# gRPC's own notes on every reconnection would go to stderr, past our logging.
+os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 
 import grpc
 import numpy as np

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
 import chardet
 
@@ -26,7 +26,8 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
         with ExitStack() as stack:
             stream = sys.stdin.buffer if path == Path("-") else stack.enter_context(path.open("rb"))
-            yield gzip.open(stream) if path.suffix.lower() == ".gz" else stream  # type: ignore[misc]
+            zipped = path.suffix.lower() == ".gz"
+            yield cast(IO[bytes], stack.enter_context(gzip.open(stream))) if zipped else stream
     except (OSError, EOFError, zlib.error, UnicodeError, LookupError) as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
         raise WenliuError(f"Cannot read {path}: {cause}.") from None

@@ -37,7 +37,10 @@ def read_delimited(
         return max(((len(find_columns(row, names)), len(row)) for row in rows), default=(0, 0))
 
     separator = max(_SEPARATORS, key=fit)
-    return _name_cells(_split(chain(head, lines), separator), names, required, separator)
+    header = max(head, key=lambda line: len(find_columns(line.split(separator), names)), default="")
+    # A space after the separator is part of the text, unless the header is typed that way too.
+    rows = _split(chain(head, lines), separator, spaced=f"{separator} " in header)
+    return _name_cells(rows, names, required, separator)
 
 
 def read_workbook(
@@ -73,9 +76,9 @@ def find_columns(header: Iterable[object], names: Names) -> dict[str, int]:
     return {field: places[0] for field, places in matches.items() if places}
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[_Cells]:
+def _split(lines: Iterable[str], separator: str, *, spaced: bool = True) -> Iterator[_Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_BYTES))
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced)
     while True:
         line = reader.line_num + 1
         try:

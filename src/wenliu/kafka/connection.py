@@ -1,6 +1,7 @@
 """Start and stop aiokafka clients, and say why when they cannot connect."""
 
 import asyncio
+import logging
 import ssl
 from contextlib import suppress
 from typing import Any
@@ -8,15 +9,24 @@ from typing import Any
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.errors import KafkaError
+from aiokafka.errors import (
+    ClusterAuthorizationFailedError,
+    IncompatibleBrokerVersion,
+    KafkaConnectionError,
+    KafkaError,
+    UnknownError,
+)
 from aiokafka.protocol.metadata import MetadataRequest
 
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.settings import KafkaSettings, reveal
 
+log = logging.getLogger(__name__)
+
 CONNECTION_ERRORS = (KafkaError, OSError)  # which includes timeouts and TLS failures
 CONNECT_SECONDS = 10
 _STOP_SECONDS = 1.5
+_NO_PRODUCER_ID = (ClusterAuthorizationFailedError, IncompatibleBrokerVersion, UnknownError)
 
 
 async def start_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaConsumer:
@@ -34,10 +44,16 @@ async def start_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaCon
 
 
 async def start_producer(settings: KafkaSettings) -> AIOKafkaProducer:
-    producer = AIOKafkaProducer(
-        acks="all", enable_idempotence=settings.idempotence, **_common(settings)
-    )
-    await _start(producer, settings)
+    """Idempotence spares duplicates on retries. Delivery and order hold without it."""
+    producer = AIOKafkaProducer(acks="all", enable_idempotence=True, **_common(settings))
+    try:
+        await _start(producer, settings)
+    except Unavailable as error:
+        if not isinstance(error.__context__, _NO_PRODUCER_ID):
+            raise
+        log.info("The broker gives no producer id, so a retried send may be stored twice.")
+        producer = AIOKafkaProducer(acks="all", **_common(settings))
+        await _start(producer, settings)
     return producer
 
 
@@ -90,19 +106,19 @@ async def _start(client: AIOKafkaConsumer | AIOKafkaProducer, settings: KafkaSet
         await stop(client)
         if not isinstance(error, CONNECTION_ERRORS):
             raise
-        cause = await _diagnose(settings) or error
-        raise Unavailable(
-            f"Cannot connect to Kafka at {settings.brokers}: {describe(cause)}"
-        ) from None
+        cause = await _diagnose(settings) or describe(error)
+        raise Unavailable(f"Cannot connect to Kafka at {settings.brokers}: {cause}") from None
 
 
-async def _diagnose(settings: KafkaSettings) -> Exception | None:
-    """aiokafka's bootstrap hides why it failed, be it a password, a certificate or a closed port."""
+async def _diagnose(settings: KafkaSettings) -> str | None:
+    """aiokafka's bootstrap hides why it failed, be it a password, a certificate or the port."""
     host, port, _ = collect_hosts(settings.brokers)[0]
     try:
         (await create_conn(host, port, request_timeout_ms=3000, **_security(settings))).close()
+    except (KafkaConnectionError, ConnectionResetError) as error:
+        return f"{describe(error)}. It hung up: does it expect TLS, a client certificate or SASL?"
     except CONNECTION_ERRORS as error:
-        return error  # type: ignore[no-any-return]
+        return describe(error)
     return None
 
 

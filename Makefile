@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip --disable-pip-version-check install --quiet
+
+.PHONY: setup demo test lint bench schemas
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt tests/requirements.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --constraint constraints.txt --editable ".[local,train,data,dev]"
+	$(PIP) --no-deps --requirement tests/requirements.txt
+	@# On Python 3.13 the Triton wheel's own requirements cannot be met; only its binaries are used.
+	-[ "$$(uname)" != Linux ] || $(PIP) --no-deps nvidia-pytriton==0.7.0
+	touch $@
+
+demo: setup
+	@$(BIN)/wenliu demo
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Most stream tests wait on timeouts, so there are more processes than a small machine has cores.
+test: lint
+	$(BIN)/pytest --ignore=tests/deploy --numprocesses=4 --dist=loadfile
+
+# `make bench DATA=DIR` uses the public test sets in place of the built-in texts.
+bench: setup
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
+
+schemas: setup
+	$(BIN)/python -m wenliu.schemas.json_schemas

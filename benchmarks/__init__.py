@@ -1,0 +1,1 @@
+"""wenliu beside the pipelines that a team could assemble instead. Run by `make bench`."""

@@ -1,0 +1,81 @@
+"""Run one pipeline as a process, give it a backlog, and count the CPU time that it takes."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+
+import msgspec
+import psutil
+
+from benchmarks.tuned_peer import ROWS_FIELD
+from wenliu.kafka.reader import Reader
+from wenliu.kafka.sender import Sender
+from wenliu.schemas.messages import Request
+from wenliu.settings import KafkaSettings
+from wenliu.workers.local.processes import child, while_running
+from wenliu.workers.local.stack import Stack
+
+COMMANDS = {
+    "wenliu": ("wenliu", "worker", "--log-level=warning"),
+    "tuned_peer": ("benchmarks.tuned_peer",),
+    "conventional": ("benchmarks.conventional",),
+}
+
+
+@dataclass
+class Arm:
+    kafka: KafkaSettings
+    process: asyncio.subprocess.Process
+    triton: psutil.Process
+    sender: Sender
+    reader: Reader
+
+    async def run(self, requests: Sequence[Request], rows: int = 64) -> tuple[float, list[object]]:
+        """The CPU seconds of the worker and Triton, and the results."""
+        topics = [self.kafka.topic_for(task) for task in requests[0].tasks or ()]
+        starts = await self.reader.ends(topics)
+        expected = sum(starts.values()) + len(requests) * len(topics)
+        values = [msgspec.msgpack.encode({**dict(each), ROWS_FIELD: rows}) for each in requests]
+
+        async def until_answered() -> None:
+            while sum((await self.reader.ends(topics)).values()) < expected:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+
+        # Stopped meanwhile, so that it finds a whole backlog and is not timed while idle.
+        self.process.send_signal(signal.SIGSTOP)
+        await self.sender.send((None, value, ()) for value in values)
+        before = self._cpu_seconds()
+        self.process.send_signal(signal.SIGCONT)
+        if not await while_running(self.process, until_answered(), seconds=240):
+            raise SystemExit(f"{self.kafka.group} did not answer.")
+        seconds = self._cpu_seconds() - before
+        results = self.reader.read(starts, follow=False)
+        return seconds, [msgspec.msgpack.decode(r.value) async for run in results for r in run]
+
+    def _cpu_seconds(self) -> float:
+        processes = [psutil.Process(self.process.pid), self.triton, *self.triton.children(True)]
+        return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+@asynccontextmanager
+async def start_arm(name: str, stack: Stack) -> AsyncIterator[Arm]:
+    kafka = KafkaSettings(brokers=stack.kafka.brokers, topic_prefix=name, group=name)
+    for role in ("text", "dead-letter", *stack.tasks):
+        stack.broker.create_topic(kafka.topic_for(role))
+    settings = {
+        "BROKERS": kafka.brokers,
+        "TOPIC_PREFIX": name,
+        "GROUP": name,
+        "TRITON": stack.triton,
+    }
+    environment = os.environ | {f"WENLIU_{key}": value for key, value in settings.items()}
+    async with (
+        child(sys.executable, "-m", *COMMANDS[name], env=environment) as process,
+        aclosing(Sender(kafka)) as sender,
+        Reader.open(kafka) as reader,
+    ):
+        yield Arm(kafka, process, psutil.Process(stack.processes["Triton"].pid), sender, reader)

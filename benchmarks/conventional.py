@@ -1,0 +1,59 @@
+"""What a tutorial gives: a Faust topic agent, `jieba.posseg`, and a Triton call a message."""
+
+import asyncio
+import logging
+import tempfile
+from unittest.mock import patch
+
+import faust
+import jieba.posseg
+import msgspec
+
+from wenliu.api import open_analyzer, open_engine
+from wenliu.schemas.messages import INPUT, Request
+from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
+
+CONCURRENCY = 32
+
+
+class PythonJieba:
+    def tag(self, text: str) -> list[tuple[str, str]]:
+        return [(word, tag) for word, tag in jieba.posseg.cut(text)]
+
+
+async def main(state: str) -> None:
+    kafka, models = KafkaSettings(), ModelSettings()
+    analyzer = await open_analyzer(open_engine(models, TritonSettings()), models)
+    app = faust.App(
+        kafka.group,
+        broker=f"kafka://{kafka.brokers}",
+        datadir=state,
+        web_enabled=False,
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        value_serializer="raw",
+    )
+    outputs = {task: app.topic(kafka.topic_for(task)) for task in analyzer.tasks}
+
+    @app.agent(app.topic(kafka.topic_for(INPUT)), concurrency=CONCURRENCY)
+    async def answer(stream: faust.StreamT[bytes]) -> None:
+        async for key, value in stream.items():
+            (results,) = await analyzer.analyze([Request(**msgspec.msgpack.decode(value))])
+            sends = [
+                await outputs[result["task"]].send(key=key, value=msgspec.msgpack.encode(result))
+                for result in results
+            ]
+            await asyncio.gather(*sends)  # confirmed before the message is acknowledged
+
+    await app.start()
+    await asyncio.Event().wait()
+
+
+if __name__ == "__main__":
+    jieba.setLogLevel(logging.ERROR)
+    logging.disable(logging.WARNING)
+    with (
+        patch("wenliu.text.segment._jieba", lambda _: PythonJieba()),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        asyncio.run(main(folder))

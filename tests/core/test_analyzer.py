@@ -1,0 +1,62 @@
+"""Routing, and telling a bad row from a bad model."""
+
+import pytest
+
+from support.rules import POISON, export_rules
+from wenliu import Wenliu
+from wenliu.analyzer import Analyzer
+from wenliu.engines.in_process import InProcessEngine
+from wenliu.schemas.errors import BadMessage, InferenceFailed, Unavailable, WenliuError
+from wenliu.schemas.messages import Request
+from wenliu.settings import ModelSettings
+
+
+async def labels(engine, *texts):
+    analyzer = Analyzer(engine, await engine.models())
+    outcomes = await analyzer.analyze([Request(text=text) for text in texts])
+    return [o.reason if isinstance(o, BadMessage) else o[0]["label"] for o in outcomes]
+
+
+async def test_rows_that_make_inference_fail_are_isolated(rules_repository):
+    found = await labels(InProcessEngine(rules_repository), "好", POISON, "差", "好", POISON)
+    assert found == ["positive", "inference_failed", "negative", "positive", "inference_failed"]
+
+
+@pytest.mark.parametrize("texts", [["好"], ["好", "好", "好"]])
+async def test_a_passing_failure_costs_no_message(rules_repository, texts):
+    class Flaky(InProcessEngine):
+        failed = False
+
+        async def infer(self, model, inputs):
+            if not self.failed:
+                self.failed = True
+                raise InferenceFailed("out of memory")
+            return await super().infer(model, inputs)
+
+    assert await labels(Flaky(rules_repository), *texts) == ["positive"] * len(texts)
+
+
+async def test_a_model_that_fails_on_everything_is_an_outage(tmp_path):
+    export_rules(tmp_path / "models", broken=True)
+    with pytest.raises(Unavailable, match="fails even on its probe"):
+        await labels(InProcessEngine(tmp_path / "models"), "好", "很好")
+
+
+def test_a_new_folder_is_a_new_task_and_requests_choose_among_them(tmp_path):
+    export_rules(tmp_path / "models")
+    export_rules(tmp_path / "models", "mood", ("calm", "cross"))
+    with Wenliu(model_repo=tmp_path / "models") as wenliu:
+        assert [list(each) for each in wenliu.analyze(["好", ""])] == [["sentiment", "mood"]] * 2
+        assert wenliu.analyze("差", ["mood", "mood"])[0].keys() == {"mood"}
+        assert wenliu.analyze("good")[0]["mood"]["skipped"] == "unsupported_language"
+        assert wenliu.analyze("good", lang="zh")[0]["mood"]["label"] == "calm"
+        with pytest.raises(BadMessage, match="The tasks are sentiment, mood"):
+            wenliu.analyze("好", "typo")
+    with pytest.raises(WenliuError, match="No model serves typo"):
+        Wenliu(model_repo=tmp_path / "models", models=ModelSettings(task=["typo"]))
+
+
+def test_the_end_of_a_long_text_counts(rules_repository):
+    with Wenliu(model_repo=rules_repository) as wenliu:
+        plain, changed = wenliu.analyze(["好，" * 100, "好，" * 99 + "差"])
+    assert changed["sentiment"]["probability"] < plain["sentiment"]["probability"]

@@ -1,0 +1,48 @@
+"""The command line, as a process."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from support.worker import wenliu
+from wenliu.workers.local.processes import free_port
+
+
+def test_analyze_keeps_order_names_bad_lines_and_goes_on(rules_repository):
+    lines = ["很好", '{"text": "很差", "id": "x", "meta": {"a": 1}}', '{"text": ', "", "有毒", "差"]
+    ended = wenliu("analyze", "-", stdin="\n".join(lines), model_repo=rules_repository)
+    results = [json.loads(line) for line in ended.stdout.splitlines()]
+    assert [(r["id"], r["label"], r.get("meta")) for r in results] == [
+        (1, "positive", None),
+        ("x", "negative", {"a": 1}),
+        (6, "negative", None),
+    ]
+    assert [line.split(": ")[1] for line in ended.stderr.splitlines()] == ["-, line 3", "-, line 5"]
+    assert ended.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["analyze"], "Give a FILE"),
+        (["analyze", "--text=好", "--triton=http://x"], "--triton (WENLIU_TRITON)"),
+        (["analyze", "--text=好", f"--triton=127.0.0.1:{free_port()}"], "UNAVAILABLE"),
+        (["send", "--text=好", f"--brokers=127.0.0.1:{free_port()}"], "Cannot connect to Kafka"),
+        (["worker", "--sasl-username=me"], "SASL needs a mechanism"),
+    ],
+    ids=range(5),
+)
+def test_a_mistake_gets_one_line_that_names_it(arguments, cause):
+    ended = wenliu(*arguments)
+    (line,) = ended.stderr.splitlines()
+    assert (ended.returncode, line.startswith("error: "), cause in line) == (1, True, True)
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "wenliu", "--help"]
+    ended = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert "typer" in imported
+    assert imported.isdisjoint({"torch", "faust", "grpc", "rjieba", "numpy"})

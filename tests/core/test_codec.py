@@ -1,0 +1,108 @@
+"""Bytes to requests: every value gives a request or a named cause."""
+
+import json
+
+import jsonschema
+import msgpack
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wenliu.schemas import json_schemas
+from wenliu.schemas.codec import decode_fields, encode, make_request
+from wenliu.schemas.errors import BadMessage
+from wenliu.schemas.messages import Request
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner),
+    max_leaves=8,
+)
+
+
+def decode(value, content_type=None, text_field="text"):
+    return make_request(decode_fields(value, content_type, text_field), "default", text_field)
+
+
+def nested(depth):
+    return b'{"text": "", "meta": ' + b'{"a":' * depth + b"1" + b"}" * (depth + 1)
+
+
+@given(st.text(), st.integers(0, 2**63) | st.text(), st.dictionaries(st.text(max_size=3), VALUES))
+def test_msgpack_and_json_give_the_same_request_with_or_without_a_header(text, id, meta):
+    fields = {"text": text, "id": id, "meta": meta, "unknown": 1}
+    for name, value in ("msgpack", msgpack.dumps(fields)), ("json", json.dumps(fields).encode()):
+        for content_type in (None, f"Application/{name}; charset=utf-8"):
+            assert decode(value, content_type) == Request(text=text, id=id, meta=meta)
+
+
+@given(st.binary(max_size=30), st.sampled_from([b"", b'{"text":', b"\x82\xa4text\xa1a\xa4meta"]))
+def test_any_bytes_give_a_request_or_a_bad_message(tail, opening):
+    try:
+        outcome = decode(opening + tail)
+    except BadMessage as error:
+        outcome = error
+    assert isinstance(outcome, Request) or outcome.detail.endswith(".")
+
+
+@given(st.text(st.sampled_from([*"\\ud83D好", "\ud83d", "\ude00"])))
+def test_half_an_emoji_keeps_its_place(text):
+    value = json.dumps({"text": text}).encode()
+    sent = json.loads(value)["text"]
+    assert decode(value).text == "".join("\ufffd" if "\ud800" <= c <= "\udfff" else c for c in sent)
+
+
+@pytest.mark.parametrize("text", ["", "好", "{好评}", "[1, 2]", "42", '"quoted"', "null"])
+def test_what_does_not_open_as_a_map_is_plain_text(text):
+    assert decode(text.encode()) == Request(text=text, id="default")
+
+
+def test_a_header_overrules_the_opening():
+    assert decode(b'{"text": "x"}', "text/plain").text == '{"text": "x"}'
+
+
+def test_an_existing_topic_is_read_as_it_is():
+    value = b'\xef\xbb\xbf {"body": "hi", "text": 5, "lang": "zh-TW", "tasks": null, "id": null}'
+    assert decode(value, text_field="body") == Request(text="hi", id="default", lang="zh")
+
+
+def test_the_limits_themselves_are_allowed():
+    assert len(decode(("好" * 100_000).encode()).text) == 100_000
+    assert decode(nested(32)).meta
+
+
+@pytest.mark.parametrize(
+    ("value", "content_type", "reason", "cause"),
+    [
+        (b'{"text": 5}', None, "invalid_request", "`text`"),
+        (b'{"body": "x"}', None, "invalid_request", "`text` is missing"),
+        (b'{"text": "x", "id": 1.5}', None, "invalid_request", "`id`"),
+        (b'{"text": "x", "id": true}', None, "invalid_request", "`id`"),
+        (b'{"text": "x", "tasks": []}', None, "invalid_request", "`tasks`"),
+        (b'{"text": "x", "lang": "fr"}', None, "invalid_request", "'zh' or 'en'"),
+        (b"[1]", "application/json", "invalid_request", "not list"),
+        (b'{"text": "\xff"}', None, "invalid_json", "(?i)UTF-8"),
+        (b"x", "image/png", "unsupported_content_type", "image/png"),
+        pytest.param(nested(33), None, "meta_too_deep", "32", id="deep"),
+        pytest.param(nested(100_000), None, "meta_too_deep", "32", id="deeper"),
+        pytest.param(b"\x81\xa1a" * 200_000, None, "meta_too_deep", "32", id="deep msgpack"),
+    ],
+)
+def test_a_refusal_names_its_cause(value, content_type, reason, cause):
+    with pytest.raises(BadMessage, match=cause) as refusal:
+        decode(value, content_type)
+    assert refusal.value.reason == reason
+
+
+def test_what_the_output_format_cannot_hold_is_a_bad_message():
+    request = decode(b'{"text": "x", "id": 123456789012345678901234567890}')
+    assert json.loads(encode({"id": request.id}, "json"))["id"] == 123456789012345678901234567890
+    with pytest.raises(BadMessage, match="cannot be written as msgpack"):
+        encode({"id": request.id}, "msgpack")
+
+
+def test_the_committed_json_schemas_are_those_of_the_models():
+    committed = {f: f.read_text("utf-8") for f in json_schemas.FOLDER.glob("*.schema.json")}
+    assert committed == json_schemas.generate(), "run `make schemas`"
+    for schema in committed.values():
+        jsonschema.Draft202012Validator.check_schema(json.loads(schema))

@@ -1,0 +1,103 @@
+"""Normalisation, language, segmentation and batching."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wenliu.batching import TOKEN_BUDGET, cut_evenly, group_by_length, pad
+from wenliu.schemas.manifest import Segmenter
+from wenliu.text import TAGS, detect_languages, normalise, segment
+
+CHINESE, ENGLISH = Segmenter(name="rjieba"), Segmenter(name="english")
+TRICKY = st.sampled_from([*"這质量很差发货a Z'nt1.\t\r\n\0\u200b\u3000ＵＳ３，👍\ufe0fé\ud83dİ㍿"])
+TEXTS = st.lists(st.text(TRICKY | st.characters(), max_size=20), max_size=6)
+
+
+def words(text, segmenter=CHINESE):
+    return segment(normalise([text]), segmenter).word_strings()[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("這件外套質量很差，不會再買了", "这件外套质量很差,不会再买了"),
+        ("ＵＳＢ接口是３．０的吗", "usb接口是3.0的吗"),
+        ("我已经 付款\u200b了", "我已经付款了"),
+        (" iPhone  15\u3000Pro 续航 ", "iphone 15 pro续航"),
+        ("质量不错\ud83d", "质量不错\ufffd"),
+    ],
+)
+def test_variant_forms_fold_to_one(text, plain):
+    assert normalise([text]).strings() == [plain]
+
+
+@given(TEXTS)
+def test_offsets_rise_and_point_at_the_characters_as_sent(texts):
+    batch = normalise(texts)
+    for text, start, end in zip(texts, batch.starts, batch.ends, strict=True):
+        offsets = batch.offsets[start : end + 1].tolist()
+        assert all(a < b for a, b in pairwise(offsets))
+        assert offsets[-1] == len(text)
+        for offset, code in zip(offsets[:-1], batch.characters[start:end], strict=True):
+            assert (normalise([text[offset]]).strings()[0] or " ") == chr(code)
+
+
+@given(TEXTS, st.sampled_from([CHINESE, ENGLISH]))
+def test_a_text_is_encoded_the_same_alone_and_in_a_batch(texts, segmenter):
+    batch = normalise(texts)
+    together = segment(batch, segmenter)
+    for row, (text, start, end) in enumerate(zip(texts, *together.word_bounds, strict=True)):
+        assert detect_languages(normalise([text])) == [detect_languages(batch)[row]]
+        assert (start == end) == (detect_languages(batch)[row] == "empty")
+        for alone in (normalise([text]), batch.select(np.array([row]))):
+            for name, column in segment(alone, segmenter).word_columns.items():
+                assert np.array_equal(column, together.word_columns[name][start:end])
+
+
+def test_hashes_and_tag_numbers_never_change_as_exported_models_hold_them():
+    columns = segment(normalise(["长江有多长"]), CHINESE).word_columns
+    assert columns["words"][0] == 7256927434713276178
+    assert (columns["tags"][0], TAGS[columns["tags"][0]]) == (28, "ns")
+    assert segment(normalise(["lovely"]), ENGLISH).word_columns["pieces"].tolist() == [
+        [1672097626, 2030789592, 672971048, 154248164]
+    ]
+
+
+def test_english_as_typed_is_cut_like_a_tokenised_corpus():
+    assert words("I don't think it's OK.", ENGLISH) == words("i do n't think it 's ok .", ENGLISH)
+
+
+def test_a_dictionary_keeps_its_words_whole():
+    assert "衣见钟晴" not in words("衣见钟晴的围巾")
+    assert "衣见钟晴" in words("衣见钟晴的围巾", Segmenter(name="rjieba", dictionary=("衣見鐘晴",)))
+
+
+@pytest.mark.parametrize(
+    ("language", "texts"),
+    [
+        ("empty", ["", "   ", "\n", "\u200b"]),
+        ("other", ["配送が遅くて残念でした", "배송이 너무 느려요", "Доставка ужасная", "네"]),
+        ("zh", ["iPhone 15 Pro Max 续航太差", "奈雪の茶很好喝", "好耶(ノ°Д°)ノ", "👍", "666"]),
+        ("zh", ["看看 https://example.com/a/very/long/path", "這件外套質量很差"]),
+        ("en", ["Great product, I love it", "OK", "we all loved the 豆腐 at this place"]),
+    ],
+)
+def test_the_script_decides_the_language(language, texts):
+    assert detect_languages(normalise(texts)) == [language] * len(texts)
+
+
+@given(st.lists(st.integers(1, 700), min_size=1, max_size=60), st.integers(1, 300))
+def test_windows_and_batches_carry_every_token_once(lengths, longest):
+    ends = np.cumsum(lengths)
+    windows = cut_evenly(ends - lengths, ends, longest)
+    column, carried = np.arange(1, ends[-1] + 1), []
+    assert np.bincount(windows.owners, windows.lengths).tolist() == lengths
+    for group in group_by_length(windows.lengths):
+        tokens = pad({"tokens": column}, windows[group])["tokens"]
+        assert tokens.shape[1] <= longest
+        assert tokens.size <= TOKEN_BUDGET
+        carried += tokens[tokens > 0].tolist()
+    assert sorted(carried) == column.tolist()

@@ -1,0 +1,59 @@
+"""`wenliu dev` starts and stops as one."""
+
+import json
+import signal
+import socket
+from contextlib import aclosing
+
+import psutil
+import pytest
+
+from support.dev import dev
+from support.worker import wenliu
+from wenliu import Client
+from wenliu.settings import ModelSettings, TopicSettings
+from wenliu.workers.local import stack
+from wenliu.workers.local.triton import server_home
+from wenliu.workers.settings import WorkerSettings
+
+needs_triton = pytest.mark.skipif(not server_home(), reason="Triton has no wheel for this platform")
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 0), (signal.SIGKILL, -9)])
+def test_it_answers_and_leaves_no_process_however_it_ends(rules_repository, stop, status):
+    with dev("--model-repo", rules_repository, "--topic", "text=reviews") as (process, addresses):
+        kafka = {"brokers": addresses["brokers"], "topic": "text=reviews"}
+        assert wenliu("send", "--text=很差", **kafka).stderr == "Sent 1.\n"
+        assert json.loads(wenliu("tail", "--count=1", **kafka).stdout)["label"] == "negative"
+        family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
+        sockets = [each for member in family for each in member.net_connections()]
+        hosts = {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}
+        assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1"}
+        process.send_signal(stop)
+        assert process.wait(30) == status
+
+
+@needs_triton
+def test_it_ends_when_triton_does(rules_repository):
+    with dev("--model-repo", rules_repository, "--no-worker") as (process, _):
+        (triton,) = psutil.Process(process.pid).children()
+        triton.terminate()
+        assert process.wait(30) == 1
+
+
+@pytest.mark.parametrize("option", ["--port", pytest.param("--triton-port", marks=needs_triton)])
+def test_a_taken_port_is_named(option):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        ended = wenliu("dev", "--port=0", "--triton-port=0", option, port)
+    assert ended.returncode == 1
+    assert f"port {port}: Address already in use. Choose another with {option}." in ended.stderr
+
+
+async def test_without_tritons_wheel_the_worker_runs_the_models(rules_repository, monkeypatch):
+    monkeypatch.setattr(stack, "server_home", lambda: None)
+    settings = TopicSettings(), ModelSettings(model_repo=rules_repository), WorkerSettings()
+    async with stack.local_stack(*settings) as running, Client(running.kafka) as client:
+        await client.send("很差")
+        async with aclosing(client.results()) as results:
+            assert (running.triton, (await anext(results))["label"]) == (None, "negative")
