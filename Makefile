@@ -32,3 +32,5 @@ bench: setup
 
 schemas: setup
 	$(BIN)/python -m wenliu.schemas.json_schemas
+
+include helm/check.mk

@@ -1,18 +1,21 @@
 """Write a network into a Triton model repository, as TorchScript."""
 
 import io
+import shutil
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from wenliu.arrays import Tensors
-from wenliu.engines import MANIFEST_OUTPUT
+from wenliu.engines import MANIFEST_OUTPUT, SHIPPED_MODELS
 from wenliu.engines.in_process import versions
+from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import Manifest
 
 _TRITON_TYPES = {
@@ -72,10 +75,7 @@ def export(served: Served, sample: Tensors, outputs: Sequence[str], repository: 
 
     folder = repository / served.model_name
     version = str(max(versions(folder), default=0) + 1)
-    repository.mkdir(parents=True, exist_ok=True)
-    # Beside the repository, as Triton would take a stray folder inside it for a broken model.
-    with tempfile.TemporaryDirectory(dir=repository.resolve().parent, prefix=".export") as scratch:
-        staged = Path(scratch, folder.name)
+    with _staging(folder) as staged:
         (staged / version).mkdir(parents=True)
         (staged / "config.pbtxt").write_text(config, "utf-8")
         _deflate(stored, staged / version / "model.pt")
@@ -85,6 +85,26 @@ def export(served: Served, sample: Tensors, outputs: Sequence[str], repository: 
         else:
             staged.rename(folder)
     return folder / version
+
+
+def add_shipped_models(repository: Path) -> None:
+    """Copy in each shipped model that the repository lacks, so that it can be served as it is."""
+    for config in SHIPPED_MODELS.glob("*/config.pbtxt"):
+        if not (folder := repository / config.parent.name).exists():
+            with _staging(folder) as staged:
+                shutil.copytree(config.parent, staged)
+                staged.rename(folder)
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """Where to build a model's folder. Triton passes over hidden ones, even if one is left."""
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
+            yield Path(scratch, folder.name)
+    except OSError as error:
+        raise WenliuError(f"Cannot write {folder}: {error.strerror}.") from None
 
 
 def _least(tensor: Tensor) -> list[int]:

@@ -136,8 +136,10 @@ async def _reply(job: _Job, answerer: Answerer) -> None:
 
 def _add_pages(app: faust.App, health: Health) -> None:
     async def readyz(view: Any, _: Any) -> Any:
-        problems = dict(health.problems)
-        return view.json({"ready": not problems, **problems}, status=503 if problems else 200)
+        ready = not health.problems
+        return view.json(
+            {"ready": ready, "problems": health.problems}, status=200 if ready else 503
+        )
 
     async def healthz(view: Any, _: Any) -> Any:
         stalled = health.stalled()

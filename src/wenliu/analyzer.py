@@ -162,6 +162,7 @@ class Analyzer:
 
     def _skipped(self, task: str, language: str) -> dict[str, Any]:
         reason: Skip = "empty" if language == "empty" else "unsupported_language"
+        blank: dict[str, Any]
         blank = {"has_error": None, "errors": []} if task in self._typo_tasks else {"label": None}
         envelope = _envelope(task, language if language in ("zh", "en") else None, None)
         return {**envelope, **blank, "probability": None, "skipped": reason}

@@ -40,7 +40,7 @@ class Exam:
         return cls(manifest, lessons, texts)
 
     @torch.no_grad()
-    def logits(self, scorer: Scorer, name: str) -> Array:
+    def logits(self, scorer: nn.Module, name: str) -> Array:
         windows = self.texts[name].windows(self.manifest.window)
         logits = np.empty((len(windows), len(self.manifest.labels) + 1), np.float32)
         for rows, inputs in self.texts[name].batches(windows):
@@ -152,9 +152,14 @@ def _calibrate(scorer: Scorer, exam: Exam) -> None:
     for entry in torch.eye(scorer.blend.numel())[:entries]:
         scorer.blend.copy_(entry.view_as(scorer.blend))
         parts.append(np.concatenate([exam.logits(scorer, name)[:, :-1] for name in exam.labelled]))
-    basis = torch.from_numpy(np.stack(parts, axis=2)).float()
-    labels = torch.from_numpy(np.concatenate([one.labels for one in exam.labelled.values()]))
-    logs = torch.zeros(entries, requires_grad=True)  # logarithms keep every weight positive
+    labels = np.concatenate([one.labels for one in exam.labelled.values()])
+    scorer.blend.view(-1)[:entries] = fit_blend(np.stack(parts, axis=2), labels)
+
+
+def fit_blend(parts: Array, truth: Array) -> Tensor:
+    """The weights under which [texts, classes, parts] logits sum to calibrated ones."""
+    basis, labels = torch.from_numpy(parts).float(), torch.from_numpy(truth)
+    logs = torch.zeros(parts.shape[2], requires_grad=True)  # logarithms keep every weight positive
     optimizer = torch.optim.LBFGS([logs], max_iter=50, line_search_fn="strong_wolfe")
 
     def closure() -> Tensor:
@@ -166,7 +171,7 @@ def _calibrate(scorer: Scorer, exam: Exam) -> None:
         return loss
 
     optimizer.step(closure)
-    scorer.blend.view(-1)[:entries] = logs.detach().exp()
+    return logs.detach().exp()
 
 
 def _report(title: str, shares: Mapping[str, float]) -> None:

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wenliu.files import read_rows
-from wenliu.schemas.errors import BadMessage, WenliuError
+from wenliu.files import read_examples
 from wenliu.schemas.messages import Language
 from wenliu.settings import FileSettings
 from wenliu.training.classifiers.patterns import everyday
@@ -60,18 +59,10 @@ def public(data: Path, task: str, only: Language | None = None) -> Iterator[Benc
 
 
 def from_file(task: str, file: Path, files: FileSettings, label_field: str | None) -> Benchmark:
-    rows = []
     columns = {"text": files.text_field, "label": label_field}
-    for row in read_rows(file, ("text", "label"), columns, files.encoding):
-        if isinstance(row.fields, BadMessage):
-            raise WenliuError(f"{file}, line {row.line}: {row.fields}")
-        text, label = row.fields.get("text"), row.fields.get("label")
-        if not isinstance(text, str) or label is None or not str(label).strip():
-            raise WenliuError(f"{file}, line {row.line}: a row needs a text and a label.")
-        rows.append({**row.fields, "label": str(label).strip()})
-    if not rows:
-        raise WenliuError(f"{file} holds no rows.")
-    return Benchmark(file.name, task, rows)
+    return Benchmark(
+        file.name, task, read_examples(file, ("text", "label"), columns, files.encoding)
+    )
 
 
 def _is_there(data: Path, split: str) -> bool:

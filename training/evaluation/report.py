@@ -77,7 +77,7 @@ def _show_labelled(
         console.print(f"  fine accuracy, a skip counting as wrong: {fine}")
     console.print(f"  expected calibration error: {calibration_error(confidences, right):.3f}")
     console.print(f"  skipped: {np.mean(['skipped' in result for result in results]):.1%}")
-    console.print(_class_table(truth, answers, linear))
+    console.print(as_table(class_columns(truth, answers, linear)))
     if plots:
         name = re.sub(r"\W+", "_", f"{benchmark.task}_{benchmark.name}")
         _draw(truth, answers, benchmark.name, plots / f"{name}.png")
@@ -88,7 +88,9 @@ def _most_probable(result: ClassificationResult) -> tuple[str, float]:
     return max(probabilities.items(), key=lambda pair: pair[1])
 
 
-def _class_table(truth: Sequence[str], answers: Sequence[str], linear: list[str] | None) -> Table:
+def class_columns(
+    truth: Sequence[str], answers: Sequence[str], linear: list[str] | None
+) -> dict[str, list[str]]:
     classes = sorted({*truth, *answers})
 
     def scores(given: Sequence[str]) -> list[list[str]]:
@@ -106,6 +108,10 @@ def _class_table(truth: Sequence[str], answers: Sequence[str], linear: list[str]
         columns |= {
             f"as\n{c}": list(map(str, n)) for c, n in zip(classes, confusion.T, strict=True)
         }
+    return columns
+
+
+def as_table(columns: dict[str, list[str]]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=0)
     for header in columns:
         table.add_column(header, justify="left" if header == "class" else "right", overflow="fold")

@@ -99,7 +99,7 @@ def clean_source(data: Path, split: str, barred: frozenset[str]) -> Source:
     folds = {topic: (CLEAN.index(split) + n) % FOLDS for n, topic in enumerate(sorted(set(topics)))}
     found = {
         sentence: folds[topics[owner]]
-        for owner, _, sentence in _sentences([row["text"] for row in rows])
+        for owner, _, sentence in sentences_of([row["text"] for row in rows])
         if fingerprint(sentence) not in barred
     }
     return Source(list(map(Marked, found)), list(found.values()))
@@ -111,7 +111,7 @@ def corrected_source(rows: Sequence[Row]) -> Source:
         normalise([row[key] for row in rows]).strings() for key in ("text", "corrected")
     )
     found, folds = [], []
-    for owner, start, sentence in _sentences(typed):
+    for owner, start, sentence in sentences_of(typed):
         if len(typed[owner]) == len(meant[owner]):
             found.append(mark_pair(sentence, meant[owner][start : start + len(sentence)]))
             folds.append(owner // BLOCK % FOLDS)
@@ -150,7 +150,7 @@ def dictionary_words() -> dict[str, int]:
     return dict(zip(normalise(words).strings(), map(int, counts), strict=True))
 
 
-def _sentences(texts: Sequence[str]) -> Iterator[tuple[int, int, str]]:
+def sentences_of(texts: Sequence[str]) -> Iterator[tuple[int, int, str]]:
     """Normalised sentences, each after the index of its text and its place there."""
     text = normalise(texts)
     spans, joined = sentences(text), text.joined()

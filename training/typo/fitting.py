@@ -71,7 +71,7 @@ def _restyle(text: str, dice: Random) -> str:
     return text.replace("着", "著") if dice.random() < 0.2 else text
 
 
-def encode(source: Source) -> Iterator[Tensors]:
+def encode(source: Source, segmenter: Segmenter = SEGMENTER) -> Iterator[Tensors]:
     """Batches of like length: the detector's inputs, `kinds` and `intended` code points.
 
     A sentence of fold f sees table f + 1, and so fold -1 the full table.
@@ -85,7 +85,7 @@ def encode(source: Source) -> Iterator[Tensors]:
             intended[first + mark.place] = code_points(mark.intended or "\0")[0]
     kept = np.repeat(firsts, text.ends - text.starts + 1) + text.offsets
     labels = {"kinds": kinds[kept], "intended": intended[kept]}
-    columns = {**segment(text, SEGMENTER).character_columns, **labels}
+    columns = {**segment(text, segmenter).character_columns, **labels}
 
     windows = cut_evenly(text.starts, text.ends, WINDOW)
     tables = np.array(source.folds) + 1

@@ -52,6 +52,24 @@ def count_tables(
     return np.stack(tables)
 
 
+def add_counts(
+    table: NDArray[np.uint8], alphabet: Alphabet, sentences: Iterable[str], weight: int
+) -> NDArray[np.uint8]:
+    """A copy of a table in which each n-gram of the sentences was seen `weight` times more."""
+    bits = len(table).bit_length() - 1
+    ids = alphabet.ids("\0".join(["", "", *sentences, "", ""]))
+    hashes, counts = np.unique(_hashes(hash_keys(alphabet, bits), ids), return_counts=True)
+    slots, checks = hashes & (len(table) - 1), hashes >> bits
+    held_checks, held = np.divmod(table[slots], LEVELS)
+    before = np.where((held_checks == checks) & (held > 0), 2.0 ** (held - 0.5), 0)
+    levels = np.minimum(np.log2(before + weight * counts) + 1, LEVELS - 1).astype(np.uint8)
+    order = np.argsort(levels, kind="stable")
+    winners = order[(levels >= held)[order]]
+    added = table.copy()
+    added[slots[winners]] = checks[winners] * LEVELS + levels[winners]
+    return added
+
+
 def _hashes(keys: NDArray[np.int32], ids: NDArray[np.int16]) -> NDArray[np.int32]:
     bigrams = keys[0, ids[:-1]] ^ keys[1, ids[1:]]
     trigrams = keys[2, ids[:-2]] ^ keys[3, ids[1:-1]] ^ keys[4, ids[2:]]

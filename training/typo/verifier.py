@@ -1,6 +1,5 @@
 """The second stage: a masked language model reads each candidate's place blind."""
 
-import shutil
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,6 @@ from torch.nn import functional
 from transformers import AutoConfig, AutoTokenizer, BertForMaskedLM
 
 from wenliu.arrays import Tensors
-from wenliu.engines import SHIPPED_MODELS
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import Frozen, VerifierManifest
 from wenliu.training.export import Served, export
@@ -192,13 +190,6 @@ def export_verifier(reader: MaskedReader, adapter: Adapter, repository: Path) ->
         "confidences": np.zeros((1, 1), np.float32),
     }
     return export(ServedVerifier(reader, adapter), sample, OUTPUTS, repository)
-
-
-def add_shipped_models(repository: Path) -> None:
-    """Copy in each shipped model that the repository lacks, so that it can be served as it is."""
-    for config in SHIPPED_MODELS.glob("*/config.pbtxt"):
-        if not (repository / config.parent.name).exists():
-            shutil.copytree(config.parent, repository / config.parent.name)
 
 
 def _load(source: str) -> tuple[Any, Any]:

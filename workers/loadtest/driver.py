@@ -43,7 +43,7 @@ class Driver:
 
         Once the second has a result, the first has all of its own: a key's order is kept.
         """
-        ids, seen = _Ids(), set()
+        ids, seen = _Ids(), set[tuple[int, str]]()
         positions = await self._reader.ends(await self._output_topics())
         for number in range(2):
             pilot = Request(text="你好", id=ids.of(number), tasks=list(self._load.tasks) or None)

@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 import triton_python_backend_utils as triton
-from torch.utils.dlpack import from_dlpack, to_dlpack
 
 
 class TritonPythonModel:
@@ -29,15 +28,17 @@ class TritonPythonModel:
             return [self._answer(request) for request in requests]
 
     def _answer(self, request: Any) -> Any:
-        inputs = {tensor.name(): from_dlpack(tensor.to_dlpack()) for tensor in request.inputs()}
+        inputs = {
+            tensor.name(): torch.from_dlpack(tensor.to_dlpack()) for tensor in request.inputs()
+        }
         try:
             outputs = self._module(**inputs)
-        except (RuntimeError, torch.jit.Error) as error:  # type: ignore[attr-defined]
+        except (RuntimeError, torch.jit.Error) as error:
             return triton.InferenceResponse(error=triton.TritonError(str(error)))
         tensors = []
         for name in self._outputs:
             output = outputs[int(name.rpartition("__")[2])]
             # Not `contiguous`: it leaves the strides of empty and one-row tensors as they are.
             dense = output.clone(memory_format=torch.contiguous_format)
-            tensors.append(triton.Tensor.from_dlpack(name, to_dlpack(dense)))
+            tensors.append(triton.Tensor.from_dlpack(name, torch.to_dlpack(dense)))
         return triton.InferenceResponse(tensors)

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from wenliu.cli import analyze, demo, loadtest, serve, stream, topics, training, verifier
+from wenliu.cli import analyze, demo, loadtest, serve, stream, topics, train, training, verifier
 from wenliu.cli.options import with_settings
 from wenliu.schemas.errors import WenliuError
 
@@ -27,7 +27,7 @@ for command in (
     loadtest.loadtest,
     topics.create_topics,
     training.data,
-    training.train,
+    train.train,
     training.evaluate,
     verifier.export_verifier,
 ):

@@ -1,7 +1,6 @@
-"""`wenliu data`, `wenliu train` and `wenliu evaluate`."""
+"""`wenliu data` and `wenliu evaluate`."""
 
 import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,7 +9,6 @@ import typer
 from wenliu.schemas.errors import WenliuError, needs_extra
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 
-Recipe = Literal["question_zh", "question_en", "sentiment_zh", "sentiment_en", "typo_zh"]
 _DATA = typer.Option(exists=True, file_okay=False, help="The folder that `wenliu data` wrote.")
 
 
@@ -35,24 +33,6 @@ def data(
             print(f"{name}: {error}", file=sys.stderr)
     if failures:
         raise WenliuError(f"{failures} of the files are missing. Run this again to retry them.")
-
-
-def train(
-    recipe: Annotated[Recipe, typer.Argument(help="The shipped model to rebuild.")],
-    data: Annotated[Path, _DATA],
-    model_repo: Annotated[
-        Path, typer.Option(file_okay=False, help="The model is added here, as its next version.")
-    ] = Path("models"),
-    work: Annotated[
-        Path, typer.Option(file_okay=False, help="Checkpoints, from which a run resumes.")
-    ] = Path("build/training"),
-) -> None:
-    """Rebuild a shipped model from the public data."""
-    with needs_extra("train", "Training"):
-        build = import_module(f"wenliu.training.recipes.{recipe}").build
-    (work / recipe).mkdir(parents=True, exist_ok=True)
-    build(data, model_repo, work / recipe)
-    print(f"Exported {model_repo / recipe}.")
 
 
 def evaluate(

@@ -20,9 +20,10 @@ def export_verifier(
 ) -> None:
     """Export the second stage of typo detection, which --verify-typos uses."""
     with needs_extra("train", "Exporting the verifier"):
+        from wenliu.training.export import add_shipped_models
         from wenliu.training.typo import verifier
 
     reader = verifier.MaskedReader(language_model)
-    verifier.add_shipped_models(model_repo)
+    add_shipped_models(model_repo)
     folder = verifier.export_verifier(reader, verifier.Adapter.shipped(), model_repo)
     print(f"Wrote {folder}. Use it with: --model-repo {model_repo} --verify-typos")

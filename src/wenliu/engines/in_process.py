@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -15,20 +15,17 @@ from wenliu.schemas.errors import InferenceFailed, WenliuError
 from wenliu.schemas.manifest import Manifest
 
 
+class Export(NamedTuple):
+    model: Model[Manifest]
+    module: Any
+
+
 class InProcessEngine:
     def __init__(self, repository: Path = SHIPPED_MODELS) -> None:
-        self._models: list[Model[Manifest]] = []
-        self._modules: dict[str, Any] = {}
+        exports = read_exports(repository)
+        self._models = [export.model for export in exports]
+        self._modules = {export.model.name: export.module for export in exports}
         self._thread = ThreadPoolExecutor(1, "inference")
-        for config in sorted(repository.glob("*/config.pbtxt")):
-            folder = config.parent
-            if MANIFEST_OUTPUT in config.read_text("utf-8") and (found := versions(folder)):
-                module = load_module(folder / str(found[-1]) / "model.pt")
-                manifest = read_manifest(folder.name, module.manifest.numpy().tobytes())
-                self._modules[folder.name] = module
-                self._models.append(Model(folder.name, found[-1], manifest))
-        if not self._models:
-            raise WenliuError(f"{repository} holds no wenliu model (<name>/<version>/model.pt).")
 
     async def models(self) -> Sequence[Model[Manifest]]:
         return self._models
@@ -49,9 +46,23 @@ class InProcessEngine:
             # The profiling executor would stall on each of the first few shapes.
             with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
                 _, *outputs = self._modules[name](**tensors)
-        except (RuntimeError, torch.jit.Error) as error:  # type: ignore[attr-defined]
+        except (RuntimeError, torch.jit.Error) as error:
             raise InferenceFailed(f"{name}: {str(error).strip().splitlines()[-1]}") from None
         return [output.numpy() for output in outputs]
+
+
+def read_exports(repository: Path = SHIPPED_MODELS) -> list[Export]:
+    """The newest version of each model. Other people's models are passed over."""
+    exports = []
+    for config in sorted(repository.glob("*/config.pbtxt")):
+        folder = config.parent
+        if MANIFEST_OUTPUT in config.read_text("utf-8") and (found := versions(folder)):
+            module = load_module(folder / str(found[-1]) / "model.pt")
+            manifest = read_manifest(folder.name, module.manifest.numpy().tobytes())
+            exports.append(Export(Model(folder.name, found[-1], manifest), module))
+    if not exports:
+        raise WenliuError(f"{repository} holds no wenliu model (<name>/<version>/model.pt).")
+    return exports
 
 
 def versions(folder: Path) -> list[int]:

@@ -1,5 +1,6 @@
 """A file to rows of named fields, and to requests."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -93,6 +94,37 @@ def read_requests(path: Path, settings: FileSettings) -> Iterator[tuple[int, Req
             yield row.line, make_request(row.fields, row.line)
         except BadMessage as error:
             yield row.line, error
+
+
+def read_examples(
+    path: Path, required: Sequence[str], columns: Mapping[str, str | None], encoding: str | None
+) -> list[dict[str, Any]]:
+    """Rows to train or score on, each with its `line`. One bad row is an error for the file."""
+    examples = []
+    for row in read_rows(path, required, columns, encoding):
+        try:
+            if isinstance(row.fields, BadMessage):
+                raise row.fields
+            example = {**row.fields, "line": row.line}
+            for field in ("text", "corrected"):
+                make_request({field: example.get(field) or ""}, row.line, field)
+            if "label" in required:
+                example["label"] = _label(example.get("label"))
+            if blank := [field for field in required if not (example.get(field) or "").strip()]:
+                raise BadMessage("invalid_request", f"The {blank[0]} is missing.")
+        except BadMessage as error:
+            raise WenliuError(f"{path}, line {row.line}: {error.detail}") from None
+        examples.append(example)
+    if not examples:
+        raise WenliuError(f"{path} holds no rows.")
+    return examples
+
+
+def _label(value: object) -> str:
+    """One spelling for a label with stray spaces, or a number that was saved as 1.0."""
+    if isinstance(value, (list, dict)):
+        raise BadMessage("invalid_request", "A row has one label, a string or a number.")
+    return "" if value is None else re.sub(r"^(-?\d+)\.0+$", r"\1", " ".join(str(value).split()))
 
 
 def read_terms(path: Path) -> tuple[str, ...]:

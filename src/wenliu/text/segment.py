@@ -97,7 +97,7 @@ def segment(text: Normalised, segmenter: Segmenter) -> Segmented:
 @lru_cache(maxsize=8)
 def _jieba(dictionary: tuple[str, ...]) -> rjieba.Jieba:
     if not dictionary:
-        return rjieba._DEFAULT_JIEBA  # type: ignore[attr-defined,no-any-return]
+        return rjieba._DEFAULT_JIEBA
     jieba = rjieba.Jieba()
     for word in normalise(dictionary).strings():
         jieba.add_word(word, None, "nz")
@@ -133,4 +133,5 @@ def _affixes(characters: Array, starts: Array, lengths: Array) -> Array:
         _leading_characters(characters, start, lengths, size).astype("u8") @ _POWERS[size:][:size]
         for start, size in spans
     ]
-    return (np.stack(hashes, axis=1) >> np.uint64(33)).astype(np.int32)
+    affixes: Array = np.stack(hashes, axis=1) >> np.uint64(33)
+    return affixes.astype(np.int32)

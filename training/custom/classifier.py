@@ -1,0 +1,168 @@
+"""A classifier for a user's labels: the question paper's BiLSTM, blended with a linear model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit, softmax
+from sklearn.metrics import accuracy_score
+from torch import nn
+
+from wenliu.arrays import Array
+from wenliu.engines.in_process import Export, read_exports
+from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
+from wenliu.training.classifiers.fitting import Exam, fit_blend, teach
+from wenliu.training.classifiers.lessons import Lesson, labelled
+from wenliu.training.classifiers.served import OUTPUTS, Scorer
+from wenliu.training.custom.examples import Examples
+from wenliu.training.custom.members import Blend, Keywords, Relabelled, ShippedVectors
+from wenliu.training.custom.release import Trained
+from wenliu.training.evaluation.baseline import linear_answers
+from wenliu.training.evaluation.report import calibration_error, class_columns
+from wenliu.training.loop import Schedule
+from wenliu.training.networks.question import QuestionSettings
+
+WINDOW = 512
+# The network reads about this many words in all, which takes a minute or two on one core.
+WORDS_READ = 4_000_000
+MOST_EPOCHS = 16
+# Where the shipped gate would skip more of the user's rows, their labels cover what it skips.
+MOST_SKIPPED = 0.1
+
+
+def train_classifier(task: str, examples: Examples, dictionary: Sequence[str]) -> Trained:
+    shipped = {
+        export.model.manifest.task: export
+        for export in read_exports()
+        if isinstance(export.model.manifest, ClassifierManifest)
+        and export.model.manifest.lang == examples.lang
+    }
+    manifests: list[Any] = [export.model.manifest for export in shipped.values()]
+    manifest = ClassifierManifest(
+        task=task,
+        lang=examples.lang,
+        segmenter=Segmenter(name=manifests[0].segmenter.name, dictionary=tuple(dictionary)),
+        window=WINDOW,
+        probe=manifests[0].probe,
+        labels=examples.classes,
+    )
+    training, validation, everything = (
+        labelled(rows, examples.classes, applies=None)
+        for rows in (
+            examples.training,
+            examples.validation,
+            examples.training + examples.validation,
+        )
+    )
+    # The shipped models' probes, so that none of the user's texts is stored in the model.
+    probes = Lesson([each.probe.text for each in manifests])
+    lessons = {"training": training, "validation": validation, "all": everything, "probes": probes}
+    exam = Exam.of(manifest, lessons)
+    vectors = ShippedVectors([export.module.scorer.vectors for export in shipped.values()])
+    course = _Course(exam, _taught_network(vectors, exam), shipped.get(task))
+
+    parts = course.logits(course.members("training"), "validation")
+    weights = fit_blend(parts, validation.labels)
+    probabilities = softmax(parts @ weights.numpy(), axis=1)
+
+    # The scores stand; what is quick to fit now learns from the validation rows too.
+    members = course.members("all")
+    answers = course.logits(members, "probes") @ weights.numpy()
+    update = {"gate": course.gate(), "probe": course.probe(answers)}
+    served = Blend(manifest.model_copy(update=update), members, weights)
+    _, sample = next(exam.texts["probes"].batches(exam.texts["probes"].windows(WINDOW)))
+
+    truth = [row["label"] for row in examples.validation]
+    given = [examples.classes[index] for index in probabilities.argmax(1)]
+    linear = linear_answers(
+        training.texts, [r["label"] for r in examples.training], validation.texts
+    )
+    error = calibration_error(probabilities.max(1), np.equal(truth, given))
+    summary = (
+        f"Accuracy {accuracy_score(truth, given):.1%} on {len(truth):,} validation rows, after "
+        f"training on {len(training.texts):,}. A linear SVM gets "
+        f"{accuracy_score(truth, linear):.1%}. Expected calibration error {error:.3f}."
+    )
+    return Trained(
+        served,
+        sample,
+        OUTPUTS,
+        score=accuracy_score(truth, given),
+        shipped_score=course.shipped_accuracy(),
+        summary=summary,
+        table=class_columns(truth, given, linear),
+        recipe=_RECIPE + _ADAPTED * (task in shipped),
+    )
+
+
+def _taught_network(vectors: ShippedVectors, exam: Exam) -> Scorer:
+    torch.manual_seed(0)
+    settings = QuestionSettings(vectors.width, tag_width=16, hidden=64, pooling="max", dropout=0.3)
+    scorer = Scorer(vectors, settings.network(len(exam.manifest.labels) + 1))
+    words = int(exam.texts["training"].lengths.sum())
+    schedule = Schedule(int(np.clip(WORDS_READ // words, 2, MOST_EPOCHS)), 5e-3, weight_decay=0.05)
+    validation = Exam(exam.manifest, {"validation": exam.lessons["validation"]}, exam.texts)
+    # Some forty steps an epoch, however small the file.
+    batch_words = int(np.clip(words // 40, 1, 2048))
+    teach(scorer, [exam.lessons["training"]], validation, schedule, batch_words=batch_words)
+    return scorer
+
+
+@dataclass(frozen=True)
+class _Course:
+    exam: Exam
+    network: Scorer
+    adapted: Export | None  # the shipped model of the same task
+
+    def members(self, name: str) -> list[nn.Module]:
+        labels = self.exam.lessons[name].labels
+        members: list[nn.Module] = [self.network, Keywords(self.exam.texts[name], labels, WINDOW)]
+        if self.adapted:
+            members.append(Relabelled(self.adapted.module.scorer, self._shipped(name), labels))
+        return members
+
+    def logits(self, members: Sequence[nn.Module], name: str) -> Array:
+        """[texts, classes, members]"""
+        return np.stack([self.exam.logits(each, name)[:, :-1] for each in members], axis=2)
+
+    def gate(self) -> Gate | None:
+        gate = self._manifest.gate if self.adapted else None
+        if gate and np.mean(expit(self._shipped("all")[:, -1]) > gate.threshold) <= MOST_SKIPPED:
+            return gate
+        return None
+
+    def probe(self, logits: Array) -> Probe:
+        """The surest of the probes, whose answer no other device's rounding will change."""
+        texts, probabilities = list(self.exam.lessons["probes"].texts), softmax(logits, axis=1)
+        row = (
+            texts.index(self._manifest.probe.text)
+            if self.adapted
+            else probabilities.max(1).argmax()
+        )
+        return Probe(text=texts[row], answer=self.exam.manifest.labels[probabilities[row].argmax()])
+
+    def shipped_accuracy(self) -> float | None:
+        classes = np.array(self.exam.manifest.labels)
+        if not (self.adapted and set(classes) <= set(self._manifest.labels)):
+            return None
+        given = np.array(self._manifest.labels)[self._shipped("validation")[:, :-1].argmax(1)]
+        return float(np.mean(given == classes[self.exam.lessons["validation"].labels]))
+
+    @property
+    def _manifest(self) -> Any:
+        return self.adapted and self.adapted.model.manifest
+
+    def _shipped(self, name: str) -> Array:
+        assert self.adapted
+        exam = Exam(self._manifest, self.exam.lessons, self.exam.texts)
+        return exam.logits(self.adapted.module.scorer, name)
+
+
+_RECIPE = (
+    "A BiLSTM on word and POS embeddings, whose word vectors are the shipped models', and a linear "
+    "SVM on word and character n-grams. Their blend, which also calibrates them, is fitted on the "
+    "validation rows; the SVM is then fitted again on all rows."
+)
+_ADAPTED = " The shipped model of this task is a third member, its answers mapped to these labels."

@@ -1,0 +1,88 @@
+"""A user's labelled rows, checked before any training and split for validation."""
+
+import sys
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.messages import Language
+from wenliu.text import detect_languages, normalise
+from wenliu.training.datasets import Row, fingerprint
+
+VALIDATION_SHARE = 0.15
+_MOST_CLASSES = 1000
+_NAMES = {"zh": "Chinese", "en": "English"}
+
+
+@dataclass(frozen=True)
+class Examples:
+    lang: Language
+    classes: tuple[str, ...]
+    training: list[Row]
+    validation: list[Row]
+
+
+def prepare(file: Path, rows: list[Row], lang: Language | None) -> Examples:
+    lang, rows = in_one_language(file, rows, lang)
+    distinct: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    for row in rows:
+        distinct[row["label"]].setdefault(identity(row), row["line"])
+    if len(distinct) == 1:
+        raise WenliuError(f"{file}: every row has the label {rows[0]['label']!r}. Two are needed.")
+    if len(distinct) > _MOST_CLASSES:
+        raise WenliuError(
+            f"{file}: {len(distinct):,} labels are over the limit of {_MOST_CLASSES:,}. "
+            "Is it the right column? Name it with --label-field."
+        )
+    for label, lines in distinct.items():
+        if len(lines) == 1:
+            raise WenliuError(
+                f"{file}, line {min(lines.values())}: this is the only text with the label "
+                f"{label[:40]!r}. Add more, correct the label, or remove the row."
+            )
+    training, validation = hold_out(rows, lambda row: row["label"])
+    if untaught := distinct.keys() - {row["label"] for row in training}:
+        raise WenliuError(f"{file}: each text of {min(untaught)!r} also has another label.")
+    return Examples(lang, tuple(sorted(distinct)), training, validation)
+
+
+def in_one_language(
+    file: Path, rows: list[Row], lang: Language | None
+) -> tuple[Language, list[Row]]:
+    """A model reads one language, and is given only the texts that will be routed to it."""
+    found = detect_languages(normalise([row["text"] for row in rows]))
+    lang = lang or ("en" if found.count("en") > found.count("zh") else "zh")
+    kept = [row for row, detected in zip(rows, found, strict=True) if detected == lang]
+    if not kept:
+        raise WenliuError(f"{file} holds no {_NAMES[lang]} text.")
+    if others := len(rows) - len(kept):
+        print(f"Rows left out as not {_NAMES[lang]} (see --lang): {others:,}.", file=sys.stderr)
+    return lang, kept
+
+
+def hold_out(
+    rows: Sequence[Row], stratum: Callable[[Row], object] = lambda _: None
+) -> tuple[list[Row], list[Row]]:
+    """Training and validation rows, with some of each stratum in both and copies on one side."""
+    strata = {identity(row): stratum(row) for row in rows}
+    wanted = Counter(strata.values())
+    for name, size in wanted.items():
+        wanted[name] = min(max(round(size * VALIDATION_SHARE), 1), size - 1)
+    held = set()
+    # By hash, so that the order of the file does not matter and added rows move few others.
+    for text in sorted(strata, key=lambda text: (zlib.crc32(text.encode()), text)):
+        if wanted[strata[text]] > 0:
+            wanted[strata[text]] -= 1
+            held.add(text)
+    sides: tuple[list[Row], list[Row]] = [], []
+    for row in rows:
+        sides[identity(row) in held].append(row)
+    return sides
+
+
+def identity(row: Row) -> str:
+    text: str = row.get("corrected", row["text"])
+    return fingerprint(text) or text
