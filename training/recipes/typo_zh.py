@@ -26,27 +26,28 @@ from wenliu.training.typo.ngrams import NgramCounts
 from wenliu.training.typo.trials import choose_threshold, run_trial
 
 SETTINGS = TypoSettings(embedding=96, filters=64, pooling=1, hidden=64, layers=2, dropout=0.0)
-SCHEDULE = Schedule(epochs=24, learning_rate=4e-3, weight_decay=0.03)
+SCHEDULE = Schedule(epochs=18, learning_rate=1.5e-3, weight_decay=0.05)
 EPOCH_CHARACTERS = 2_000_000
-# Shares of the characters drawn. Wikipedia is left out whole, to validate on.
+# Each source's share of the characters drawn, and how careless its writers are made. So the network
+# learns to expect fewer errors in an encyclopaedia than in a chat. `corpus.LEFT_OUT` is not here.
 MIX = {
-    "corpus_sogou_news/all": 0.48,
-    "online_shopping_10_cats/all": 0.14,
-    "corpus_xinwen_lianbo/all": 0.10,
-    "corpus_peoples_daily_1998/all": 0.06,
-    "corpus_laws/all": 0.035,
-    "weibo2018/train": 0.03,
-    "corpus_kdconv/all": 0.025,
-    "corpus_gov_reports/all": 0.015,
-    "hit_questions/train": 0.005,
-    "questions_unlabelled/cmrc2018": 0.004,
-    "questions_unlabelled/xquad": 0.001,
-    "learners": 0.045,
-    "natives": 0.025,
+    "corpus_sogou_news/all": (0.48, 1.0),
+    "online_shopping_10_cats/all": (0.13, 1.5),
+    "corpus_xinwen_lianbo/all": (0.09, 0.7),
+    "corpus_wikipedia/all": (0.08, 0.5),
+    "corpus_laws/all": (0.03, 0.7),
+    "weibo2018/train": (0.025, 1.2),
+    "corpus_kdconv/all": (0.025, 1.2),
+    "corpus_gov_reports/all": (0.01, 0.7),
+    "hit_questions/train": (0.005, 1.0),
+    "questions_unlabelled/cmrc2018": (0.004, 0.7),
+    "questions_unlabelled/xquad": (0.001, 0.7),
+    "learners": (0.04, 1.5),
+    "natives": (0.02, 1.0),
 }
 LEFT_OUT_FALSE_ALARMS = 0.03
-# A repository in the work folder, whose model has neither trained on Wikipedia nor counted it.
-STRANGER = "without_wikipedia"
+# A repository in the work folder, whose model has neither trained on that corpus nor counted it.
+STRANGER = "left_out"
 PROBE = Probe(text="我们一定要坚持学习，认真完成做业。", answer=True)
 
 
@@ -106,12 +107,12 @@ def new_detector(material: Material) -> Detector:
 def _batches(material: Material, epoch: int, random: np.random.Generator) -> Iterator[Tensors]:
     """Many made-up errors teach fastest, so they start dense, and give way to real ones."""
     done = (epoch + 1) / SCHEDULE.epochs
-    error_rate = 0.05 - 0.035 * done
+    error_rate = 0.04 - 0.025 * done
     mix = [
-        Ingredient(material.clean[name], share * EPOCH_CHARACTERS, error_rate)
-        for name, share in MIX.items()
+        Ingredient(material.clean[name], share * EPOCH_CHARACTERS, careless * error_rate)
+        for name, (share, careless) in MIX.items()
     ]
-    real_share = 0.01 + 0.05 * done**3
+    real_share = 0.015 + 0.06 * done**3
     mix += [Ingredient(real, real_share * EPOCH_CHARACTERS, 0) for real in material.real.values()]
     batches = list(fitting.encode(fitting.draw(mix, material.typist, random)))
     return (batches[index] for index in random.permutation(len(batches)))

@@ -59,6 +59,9 @@ class Detector(nn.Module):
         self.state = nn.Linear(self.encoder.outputs + width, width)
         self.kinds = nn.Linear(width, len(Kind))
         nn.init.constant_(self.kinds.bias, -6)
+        self.trust = nn.Linear(width, 2)
+        for parameter in self.trust.parameters():
+            nn.init.zeros_(parameter)
         self.replacement = nn.Linear(width, width)
         self.insertion = nn.Linear(width, width)
         self.rank = nn.Sequential(nn.Linear(10, 32), nn.ReLU(), nn.Linear(32, 1))
@@ -86,7 +89,9 @@ class Detector(nn.Module):
 
         # Wrong, if one of the rivals is better by counts and meaning, or for some other reason.
         meaning = ((rivals - own.unsqueeze(1)) * self.replacement(states).unsqueeze(1)).sum(2)
-        kinds = self.kinds(states)
+        # Counts mislead among names and rare terms, so the network says how far to trust them.
+        kinds, trust = self.kinds(states), self.trust(states)
+        best = best * (2 * torch.sigmoid(trust[:, :1] / 2)) + 2 * trust[:, 1:]
         wrong = torch.cat([kinds[:, :1], best + meaning / 2], dim=1).logsumexp(1, keepdim=True)
         errors = torch.cat([wrong, kinds[:, 1:]], dim=1)
         # Only the alphabet's Han characters are judged. Rarer ones are nearly always in names.

@@ -31,7 +31,6 @@ BENCHMARKS = ("sighan15", "sighan15_traditional", "sighan14", "cscd_ns", "textpr
 def evaluate_typos(
     models: ModelSettings,
     triton: TritonSettings,
-    *,
     data: Path | None = None,
     file: Path | None = None,
     clean: Path | None = None,

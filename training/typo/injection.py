@@ -35,7 +35,7 @@ class Marked(NamedTuple):
 
 
 SHARES = {Kind.WRONG: 0.82, Kind.REDUNDANT: 0.07, Kind.MISSING: 0.06, Kind.SWAPPED: 0.05}
-WHOLE_WORD_SHARE = 0.3
+WHOLE_WORD_SHARE = 0.2
 PARTICLES = "的的的了了是在一不有和也就都"
 
 Choices = tuple[list[str], list[float]]  # options and their cumulative weights
@@ -59,11 +59,11 @@ class Typist:
         for at in FIRST_HAN + np.flatnonzero(rates[FIRST_HAN:]):
             row = slice(confusions.indptr[at], confusions.indptr[at + 1])
             typed = [alphabet.characters[other] for other in confusions.indices[row]]
-            # The powers flatten both choices: the real errors are a small and narrow sample.
-            weights = np.cumsum(confusions.data[row] ** 0.8).tolist()
-            self._slips[alphabet.characters[at]] = typed, weights
-            self._proneness[alphabet.characters[at]] = min(rates[at], 1e-3) ** 0.6
-        self._homophones = _homophones(words)
+            self._slips[alphabet.characters[at]] = typed, np.cumsum(confusions.data[row]).tolist()
+            # Flattened, as the real errors are a small and narrow sample.
+            self._proneness[alphabet.characters[at]] = min(rates[at], 1e-3) ** 0.7
+        self._words = {word: n for word, n in words.items() if len(word) == 2 and n >= 20}
+        self._homophones = _homophones(self._words)
 
     def mistype(
         self, text: str, errors: int, random: Random, shares: Mapping[Kind, float] = SHARES
@@ -72,32 +72,39 @@ class Typist:
         proneness = [self._proneness[character] for character in text] if errors else []
         if not any(proneness):
             return Marked(text)
+        places = range(len(text))
+        words = [at for at in places if text[at : at + 2] in self._homophones]
         planned = {}
         for kind in random.choices(list(shares), list(shares.values()), k=errors):
-            weights = proneness if kind is Kind.WRONG else list(map(bool, proneness))
-            planned[random.choices(range(len(text)), weights)[0]] = kind
+            if kind is Kind.WRONG and words and random.random() < WHOLE_WORD_SHARE:
+                at = random.choice(words)
+                word = text[at : at + 2]
+                planned[at] = mark_pair(_choose(self._homophones[word], random), word)
+            else:
+                weights = proneness if kind is Kind.WRONG else list(map(bool, proneness))
+                (at,) = random.choices(places, weights)
+                planned[at] = self._slip(text[at - 1 : at], text[at : at + 2], kind, random)
 
         typed, done = "", 0
         marks: list[Mark] = []
-        for at, kind in sorted(planned.items()):
+        for at, piece in sorted(planned.items()):
             if at >= done:
                 typed += text[done:at]
-                piece = self._slip(text[at : at + 2], kind, random)
                 marks += [mark._replace(place=len(typed) + mark.place) for mark in piece.marks]
                 typed += piece.text
                 done = at + 2
         return Marked(typed + text[done:], tuple(marks))
 
-    def _slip(self, pair: str, kind: Kind, random: Random) -> Marked:
+    def _slip(self, before: str, pair: str, kind: Kind, random: Random) -> Marked:
         """Mistype the start of two characters, or of the last one of a text."""
         first, second = pair[0], pair[1:]
+        slips = [_choose(self._slips[first], random) for _ in range(3)]
         if kind is Kind.WRONG:
-            if pair in self._homophones and random.random() < WHOLE_WORD_SHARE:
-                return mark_pair(_choose(self._homophones[pair], random), pair)
-            return mark_pair(_choose(self._slips[first], random) + second, pair)
+            # An input method offers words, so a slip that makes one is the likelier.
+            wordlike = (s for s in slips if before + s in self._words or s + second in self._words)
+            return mark_pair(next(wordlike, slips[0]) + second, pair)
         if kind is Kind.REDUNDANT:
-            stray = _choose(self._slips[first], random)
-            extra = random.choice([first, first, stray, random.choice(PARTICLES)])
+            extra = random.choice([first, first, slips[0], random.choice(PARTICLES)])
             return Marked(first + extra + second, (Mark(1, kind),))
         if kind is Kind.MISSING and second:
             return Marked(second, (Mark(0, kind, first),))
@@ -111,11 +118,10 @@ def _choose(choices: Choices, random: Random) -> str:
 
 
 def _homophones(words: Mapping[str, int]) -> dict[str, Choices]:
-    """For each two-character word, the others that an input method offers for the same keys."""
+    """For each word, the others that an input method offers for the same keys."""
     by_sound = defaultdict(list)
-    for word, count in words.items():
-        if len(word) == 2 and count >= 20:
-            by_sound[tuple(lazy_pinyin(word))].append(word)
+    for word in words:
+        by_sound[tuple(lazy_pinyin(word))].append(word)
     homophones = {}
     for group in by_sound.values():
         for word in group:

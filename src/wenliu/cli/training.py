@@ -76,7 +76,7 @@ def evaluate(
                     from wenliu.training.typo.evaluation import evaluate_typos
 
                     plot = plots / "typo.png" if plots else None
-                    evaluate_typos(wenliu, data, file, clean, false_alarm_rate, plot, limit)
+                    evaluate_typos(models, triton, data, file, clean, false_alarm_rate, plot, limit)
                 continue
             sets = [benchmarks.from_file(task, file, files, label_field)] if file else []
             for benchmark in [*sets, *(benchmarks.public(data, task, lang) if data else ())]:
