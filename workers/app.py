@@ -22,8 +22,9 @@ from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.workers import logs
 from wenliu.workers.answers import Answerer, Answers
-from wenliu.workers.delivery import BATCHES_IN_FLIGHT, Answer, Delivery
+from wenliu.workers.delivery import Answer, Delivery
 from wenliu.workers.health import Health
+from wenliu.workers.ledger import BATCHES_IN_FLIGHT
 from wenliu.workers.outputs import Outputs
 from wenliu.workers.replicas import Replicas
 from wenliu.workers.settings import Configuration, WorkerSettings
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 def run(configuration: Configuration) -> None:
-    """Work until SIGTERM or Ctrl-C, then finish and commit what has been fetched."""
+    """Work until SIGTERM or Ctrl-C, then finish and commit the batches in flight."""
     logs.configure(configuration.worker.log_level)
     # A batch is many small objects without cycles; collecting every 700 would only rescan them.
     gc.freeze()

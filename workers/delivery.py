@@ -22,10 +22,6 @@ from wenliu.workers.source import Source, open_source
 
 Answer = Callable[[Sequence[ConsumerRecord]], Awaitable[Answers]]
 
-# Enough for one batch to be segmented while another is inferred and a third is published.
-BATCHES_IN_FLIGHT = 3
-# Past this, nothing more is fetched until the batch that holds up the commit is through.
-_BATCHES_UNCOMMITTED = 1000
 # What is not through by then is left to the partition's next owner. Shutdown must fit in 10 s.
 _SETTLE_SECONDS = 4
 _WATCH_SECONDS = 1
@@ -44,7 +40,7 @@ class Delivery:
         self._failure: BaseException | None = None
 
     async def run(self) -> None:
-        """Deliver until cancelled, and then finish what has been fetched."""
+        """Deliver until cancelled, and then finish the batches in flight."""
         await self._health.persist("kafka", self._consume, "input")
 
     async def _deliver(self, batch: Batch, source: Source) -> None:
@@ -55,7 +51,7 @@ class Delivery:
             await self._outputs.publish(answers)
         _measure(batch.records)
         self._ledger.confirm(batch)
-        self._changed.set()
+        self._advance(source)
         async with self._committing:
             if offsets := self._ledger.take_committable():
                 with metrics.stage("commit"):
@@ -74,24 +70,26 @@ class Delivery:
                 self._failure = None
 
     async def _fetch(self, source: Source) -> NoReturn:
+        """Records gather while all batches are busy, so batches grow with the load."""
         while True:
-            await self._until(self._has_room)
+            await self._until(lambda: self._ledger.wants_more())
             records = await source.fetch()
-            # Nothing suspends from here to the next fetch, so `_settle` misses no record.
-            for batch in self._ledger.enter(records):
-                delivery = asyncio.create_task(self._deliver(batch, source))
-                self._deliveries.add(delivery)
-                delivery.add_done_callback(self._on_delivered)
+            # Nothing suspends between the fetch and the ledger, so `_settle` misses no record.
+            self._ledger.hold(records)
+            self._advance(source)
 
-    def _has_room(self) -> bool:
-        in_flight = len(self._ledger.unconfirmed())
-        return in_flight < BATCHES_IN_FLIGHT and len(self._ledger) < _BATCHES_UNCOMMITTED
-
-    def _on_delivered(self, delivery: asyncio.Task[None]) -> None:
-        self._deliveries.discard(delivery)
-        if not delivery.cancelled() and delivery.exception():
-            self._failure = delivery.exception()
+    def _advance(self, source: Source) -> None:
+        while batch := self._ledger.next_batch():
+            delivery = asyncio.create_task(self._deliver(batch, source))
+            self._deliveries.add(delivery)
+            delivery.add_done_callback(partial(self._on_delivered, source))
         self._changed.set()
+
+    def _on_delivered(self, source: Source, delivery: asyncio.Task[None]) -> None:
+        self._deliveries.discard(delivery)
+        if not delivery.cancelled():
+            self._failure = self._failure or delivery.exception()
+            self._advance(source)
 
     async def _raise(self) -> None:
         await self._until(lambda: self._failure is not None)
@@ -104,7 +102,8 @@ class Delivery:
             await self._changed.wait()
 
     async def _settle(self) -> None:
-        """Let fetched batches finish, then give up the rest together, uncommitted."""
+        """Let the batches in flight finish, then give up the rest together, uncommitted."""
+        self._ledger.drop_waiting()
         try:
             if self._deliveries:
                 await asyncio.wait(self._deliveries, timeout=_SETTLE_SECONDS)
@@ -122,8 +121,7 @@ class Delivery:
             except Unavailable as error:
                 await self._health.wait_out("kafka", error, "input")
                 continue
-            for batch in self._ledger.unconfirmed():
-                lag.update(record.partition for record in batch.records)
+            lag.update(self._ledger.unanswered())
             metrics.LAG.clear()
             for partition, messages in lag.items():
                 metrics.LAG.labels(partition).set(messages)

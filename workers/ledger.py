@@ -1,12 +1,16 @@
-"""The batches between fetch and commit: which must wait for which, and what may be committed."""
+"""The records between fetch and commit: which must wait for which, and what may be committed."""
 
 import asyncio
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from aiokafka import ConsumerRecord, TopicPartition
 
+# Enough for one batch to be segmented while another is inferred and a third is published.
+BATCHES_IN_FLIGHT = 3
+# Past this, nothing more is begun until the batch that holds up the commit is through.
+_BATCHES_UNCOMMITTED = 1000
 BATCH_RECORDS = 4096
 BATCH_BYTES = 512 << 10
 # A value this long travels alone, so that short ones can overtake it.
@@ -31,25 +35,41 @@ class Ledger:
     """Batches may be confirmed in any order, but offsets move only over an unbroken run of them."""
 
     def __init__(self) -> None:
+        self._waiting: list[ConsumerRecord] = []
+        self._waiting_bytes = 0
         self._batches: deque[Batch] = deque()
 
-    def __len__(self) -> int:
-        return len(self._batches)
+    def hold(self, records: Sequence[ConsumerRecord]) -> None:
+        """Keep fetched records, which are in order within each partition, for the next batch."""
+        self._waiting += records
+        self._waiting_bytes += size_of(records)
 
-    def unconfirmed(self) -> list[Batch]:
-        return [batch for batch in self._batches if not batch.confirmed.is_set()]
+    def wants_more(self) -> bool:
+        return len(self._waiting) < BATCH_RECORDS and self._waiting_bytes < BATCH_BYTES
 
-    def enter(self, records: Sequence[ConsumerRecord]) -> list[Batch]:
-        """Cut fetched records, which are in order within each partition, into batches."""
-        batches = []
-        for run in _cut(records):
-            keys = {record.key for record in run} - {None}
-            ends = {record.partition: record.offset + 1 for record in run}
-            offsets = {TopicPartition(run[0].topic, part): end for part, end in ends.items()}
-            after = [b.confirmed for b in self.unconfirmed() if not keys.isdisjoint(b.keys)]
-            batches.append(Batch(run, keys, offsets, after))
-            self._batches.append(batches[-1])
-        return batches
+    def drop_waiting(self) -> None:
+        self._waiting, self._waiting_bytes = [], 0
+
+    def next_batch(self) -> Batch | None:
+        """All that has gathered, up to a batch, if there is room for one."""
+        unconfirmed = self._unconfirmed()
+        full = len(unconfirmed) >= BATCHES_IN_FLIGHT or len(self._batches) >= _BATCHES_UNCOMMITTED
+        if full or not self._waiting:
+            return None
+        count = _batch_length(self._waiting)
+        records, self._waiting = self._waiting[:count], self._waiting[count:]
+        self._waiting_bytes -= size_of(records)
+        keys = {record.key for record in records} - {None}
+        ends = {record.partition: record.offset + 1 for record in records}
+        offsets = {TopicPartition(records[0].topic, part): end for part, end in ends.items()}
+        after = [batch.confirmed for batch in unconfirmed if not keys.isdisjoint(batch.keys)]
+        self._batches.append(Batch(records, keys, offsets, after))
+        return self._batches[-1]
+
+    def unanswered(self) -> Counter[int]:
+        """How many records of each partition are here and not confirmed."""
+        runs = self._waiting, *(batch.records for batch in self._unconfirmed())
+        return Counter([record.partition for run in runs for record in run])
 
     def confirm(self, batch: Batch) -> None:
         batch.confirmed.set()
@@ -61,15 +81,18 @@ class Ledger:
             offsets |= self._batches.popleft().offsets
         return offsets
 
+    def _unconfirmed(self) -> list[Batch]:
+        return [batch for batch in self._batches if not batch.confirmed.is_set()]
 
-def _cut(records: Sequence[ConsumerRecord]) -> Iterator[Sequence[ConsumerRecord]]:
-    start, size = 0, 0
-    for index, record in enumerate(records):
-        length = record.serialized_value_size
-        weight = BATCH_BYTES if length > LONG_VALUE_BYTES else max(length, 1)
-        if size + weight > BATCH_BYTES:
-            yield records[start:index]
-            start, size = index, 0
-        size += weight
-    if records:
-        yield records[start:]
+
+def size_of(records: Sequence[ConsumerRecord]) -> int:
+    return sum([record.serialized_value_size + record.serialized_key_size for record in records])
+
+
+def _batch_length(records: Sequence[ConsumerRecord]) -> int:
+    size = 0
+    for index, record in enumerate(records[:BATCH_RECORDS]):
+        size += record.serialized_value_size
+        if size > BATCH_BYTES or record.serialized_value_size > LONG_VALUE_BYTES:
+            return max(index, 1)
+    return min(len(records), BATCH_RECORDS)

@@ -17,7 +17,7 @@ from wenliu.kafka import connection
 from wenliu.schemas.errors import Unavailable
 from wenliu.schemas.messages import INPUT
 from wenliu.workers import metrics
-from wenliu.workers.ledger import BATCH_BYTES, BATCH_RECORDS
+from wenliu.workers.ledger import BATCH_BYTES, BATCH_RECORDS, size_of
 from wenliu.workers.logs import fields
 from wenliu.workers.settings import Configuration
 
@@ -57,7 +57,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
                 break
             for run in fetched.values():
                 records += run
-                size += sum([record.serialized_value_size for record in run])
+                size += size_of(run)
         return records
 
     async def commit(self, offsets: dict[TopicPartition, int]) -> None:

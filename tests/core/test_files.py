@@ -133,6 +133,11 @@ def test_an_unreadable_file_is_named(save, name):
         requests(save(name, "text\n"))
 
 
+def test_a_json_array_is_refused_with_the_remedy(save):
+    with pytest.raises(WenliuError, match="Give one object a line"):
+        requests(save("array.json", '[\n{"text": "好"}\n]'))
+
+
 def test_terms_survive_a_bom_crlf_and_spaces(save):
     file = save("allow.txt", "\ufeff衣见钟晴\r\n\r\n 无印 良品 \r\n")
     assert read_terms(file) == ("衣见钟晴", "无印 良品")

@@ -21,6 +21,7 @@ from wenliu.settings import KafkaSettings
 from wenliu.workers.loadtest.audit import Audit, Summary
 
 _LARGEST_ROUND = 20_000
+_ROUND_SECONDS = 0.004  # as a producer lingers, so that a high rate is not a request a message
 _DIGITS = 10
 
 
@@ -90,7 +91,8 @@ class Driver:
         """Send whatever is due, so that a slow round makes the next one larger and never later."""
         sent, tasks = 0, list(self._load.tasks) or None
         while sent < len(audit.due):
-            await asyncio.sleep(audit.due[sent] - (time.monotonic() - start))
+            wake = max(audit.due[sent], audit.sent_at[sent - 1] + _ROUND_SECONDS if sent else 0)
+            await asyncio.sleep(wake - (time.monotonic() - start))
             due = int(audit.due.searchsorted(time.monotonic() - start, "right"))
             due = min(due, sent + _LARGEST_ROUND)
             texts = enumerate(islice(self._load.texts, due - sent), start=sent)

@@ -1,5 +1,6 @@
 """The `wenliu` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import io
 import logging
 import sys
 
@@ -35,6 +36,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash an ASCII terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # its failures become our errors
     try:

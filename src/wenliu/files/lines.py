@@ -17,7 +17,7 @@ from wenliu.schemas.messages import MAX_VALUE_BYTES
 
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030")
 _SAMPLE_BYTES = 1 << 16
-_UNDECODED = re.compile("[\udc80-\udcff\0]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 @contextmanager

@@ -73,7 +73,7 @@ def read_rows(
                 rows = read_delimited(read_lines(stream, encoding), names, required)
             else:
                 is_json = kind in (".json", ".jsonl", ".ndjson")
-                rows = _read_messages(read_lines(stream, encoding), names, is_json)
+                rows = _rename(_read_messages(read_lines(stream, encoding), is_json), names)
             yield from (Row(line, fields) for line, fields in rows)
         except NoSuchColumn as error:
             raise WenliuError(
@@ -139,25 +139,30 @@ def read_terms(path: Path) -> tuple[str, ...]:
     return tuple(filter(None, terms))
 
 
-def _read_messages(
-    lines: Iterator[str], names: Names, is_json: bool
-) -> Iterator[tuple[int, Fields]]:
-    """Each line is read as a Kafka value is: a JSON object, or else plain text."""
+def _rename(rows: Iterator[tuple[int, Fields]], names: Names) -> Iterator[tuple[int, Fields]]:
+    """A JSON object's keys are matched as a table's headers are."""
 
     @lru_cache(maxsize=64)
     def renamings(keys: tuple[str, ...]) -> dict[str, str]:
         return {field: keys[at] for field, at in find_columns(keys, names).items()}
 
+    for number, fields in rows:
+        if isinstance(fields, dict):
+            fields |= {field: fields[key] for field, key in renamings(tuple(fields)).items()}
+        yield number, fields
+
+
+def _read_messages(lines: Iterator[str], is_json: bool) -> Iterator[tuple[int, Fields]]:
+    """Each line is read as a Kafka value is: a JSON object, or else plain text."""
     for number, line in enumerate(lines, start=1):
+        if is_json and number == 1 and line.lstrip().startswith("["):
+            raise OSError("it is one JSON array. Give one object a line, as `jq -c '.[]'` writes")
         if not line.strip():
             continue
         try:
             value = check(line.rstrip("\r\n")).encode()
             # No UTF-8 line is msgpack, whatever its first byte.
-            opens_json = is_json or value.lstrip().startswith(b"{")
-            content_type = "application/json" if is_json else None if opens_json else "text/plain"
-            fields: dict[str, Any] = decode_fields(value, content_type)
-            fields |= {field: fields[key] for field, key in renamings(tuple(fields)).items()}
-            yield number, fields
+            undeclared = None if value.lstrip().startswith(b"{") else "text/plain"
+            yield number, decode_fields(value, "application/json" if is_json else undeclared)
         except BadMessage as error:
             yield number, error

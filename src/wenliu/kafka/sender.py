@@ -22,6 +22,7 @@ _EMBEDDED_CLUSTER = "mockCluster"
 # It drops a partition's oldest records past 5 MiB. This leaves room for one more round.
 _EMBEDDED_BACKLOG_BYTES = 3 << 20
 _ROUND_BYTES = 512 << 10
+_RUN_RECORDS = 256
 _RECORD_OVERHEAD = 128
 _POLL_SECONDS, _PATIENCE_SECONDS = 0.125, 10
 
@@ -60,11 +61,13 @@ class Sender:
         return await self._publisher.partitions(self._topic)
 
     def _deal(self, records: list[Record]) -> dict[int, list[Record]]:
-        """A key goes to the partition that Java's client would choose."""
+        """As in Java's client: by the key's hash, and without a key in runs, for fewer batches."""
         queues = defaultdict(list)
-        for record in records:
-            turn = next(self._turns) if record[0] is None else murmur2(record[0]) & 0x7FFFFFFF
-            queues[self._partitions[turn % len(self._partitions)]].append(record)
+        for first in range(0, len(records), _RUN_RECORDS):
+            turn = next(self._turns)
+            for record in records[first : first + _RUN_RECORDS]:
+                choice = turn if record[0] is None else murmur2(record[0]) & 0x7FFFFFFF
+                queues[self._partitions[choice % len(self._partitions)]].append(record)
         return queues
 
     async def _send(self, partition: int, queue: list[Record]) -> None:
