@@ -127,7 +127,7 @@ class Delivery:
                 metrics.LAG.labels(partition).set(messages)
             if source.joined.is_set():
                 self._health.passed("input")
-                if not lag.total():
+                if not lag.total() and len(lag) >= source.partitions:
                     self._health.progressed()
                 await asyncio.sleep(_WATCH_SECONDS)
             else:

@@ -36,19 +36,19 @@ class Ledger:
 
     def __init__(self) -> None:
         self._waiting: list[ConsumerRecord] = []
-        self._waiting_bytes = 0
+        self._sizes: list[int] = []  # of the waiting records
         self._batches: deque[Batch] = deque()
 
     def hold(self, records: Sequence[ConsumerRecord]) -> None:
         """Keep fetched records, which are in order within each partition, for the next batch."""
         self._waiting += records
-        self._waiting_bytes += size_of(records)
+        self._sizes += map(_size, records)
 
     def wants_more(self) -> bool:
-        return len(self._waiting) < BATCH_RECORDS and self._waiting_bytes < BATCH_BYTES
+        return len(self._waiting) < BATCH_RECORDS and sum(self._sizes) < BATCH_BYTES
 
     def drop_waiting(self) -> None:
-        self._waiting, self._waiting_bytes = [], 0
+        self._waiting, self._sizes = [], []
 
     def next_batch(self) -> Batch | None:
         """All that has gathered, up to a batch, if there is room for one."""
@@ -56,9 +56,9 @@ class Ledger:
         full = len(unconfirmed) >= BATCHES_IN_FLIGHT or len(self._batches) >= _BATCHES_UNCOMMITTED
         if full or not self._waiting:
             return None
-        count = _batch_length(self._waiting)
+        count = _batch_length(self._sizes)
         records, self._waiting = self._waiting[:count], self._waiting[count:]
-        self._waiting_bytes -= size_of(records)
+        del self._sizes[:count]
         keys = {record.key for record in records} - {None}
         ends = {record.partition: record.offset + 1 for record in records}
         offsets = {TopicPartition(records[0].topic, part): end for part, end in ends.items()}
@@ -85,14 +85,17 @@ class Ledger:
         return [batch for batch in self._batches if not batch.confirmed.is_set()]
 
 
-def size_of(records: Sequence[ConsumerRecord]) -> int:
-    return sum([record.serialized_value_size + record.serialized_key_size for record in records])
+def _size(record: ConsumerRecord) -> int:
+    size: int = record.serialized_value_size + record.serialized_key_size
+    for name, value in record.headers:
+        size += len(name) + len(value or b"")
+    return size
 
 
-def _batch_length(records: Sequence[ConsumerRecord]) -> int:
-    size = 0
-    for index, record in enumerate(records[:BATCH_RECORDS]):
-        size += record.serialized_value_size
-        if size > BATCH_BYTES or record.serialized_value_size > LONG_VALUE_BYTES:
+def _batch_length(sizes: Sequence[int]) -> int:
+    total = 0
+    for index, size in enumerate(sizes[:BATCH_RECORDS]):
+        total += size
+        if total > BATCH_BYTES or size > LONG_VALUE_BYTES:
             return max(index, 1)
-    return min(len(records), BATCH_RECORDS)
+    return min(len(sizes), BATCH_RECORDS)

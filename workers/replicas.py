@@ -15,7 +15,7 @@ from wenliu.api import open_analyzer, open_engine
 from wenliu.arrays import Array, Tensors
 from wenliu.concurrency import all_or_first_error
 from wenliu.engines import Engine, Model
-from wenliu.schemas.errors import Unavailable
+from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.schemas.messages import Request
 from wenliu.settings import ModelSettings, TritonSettings
@@ -51,7 +51,6 @@ class _Replica:
     address: str | None
     engine: Engine
     analyzer: Analyzer
-    models: set[str]
     opened: float = field(default_factory=time.monotonic)
     last_used: float = 0
     batches: int = 0
@@ -63,22 +62,22 @@ class Replicas:
         self._current: dict[str | None, _Replica] = {}
         self._open: set[_Replica] = set()  # includes replaced ones, until their batches end
         self._refreshing = asyncio.Lock()
-        self._seen: set[str] = set()
-        self._tasks: set[str] = set()
+        self._required: set[str] = set()  # the models that every replica has had at some time
+        self._tasks: list[str] = []  # theirs
         self._answered = asyncio.Event()
 
     async def tasks(self) -> list[str]:
         """Waits until a replica has answered."""
         await self._answered.wait()
-        return sorted(self._tasks)
+        return self._tasks
 
     async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
-        while not self._current:
+        while not (self._current and self._tasks):
             await self.refresh()
         replica = min(self._current.values(), key=lambda each: (each.batches, each.last_used))
         replica.batches, replica.last_used = replica.batches + 1, time.monotonic()
         try:
-            return await replica.analyzer.analyze(requests)
+            return await replica.analyzer.narrowed(self._tasks).analyze(requests)
         except Unavailable:
             self._retire(replica)
             raise
@@ -86,21 +85,29 @@ class Replicas:
             replica.batches -= 1
 
     async def refresh(self) -> None:
-        """Follow DNS and drop replicas that do not answer. Raises `Unavailable` if none is left."""
+        """Follow DNS and drop replicas that do not answer. Raises `Unavailable` if none is left.
+
+        Before any has answered, a model that the options ask for and Triton lacks ends the worker.
+        """
         async with self._refreshing:
             await all_or_first_error(map(self._check, list(self._open)))
             addresses = await self._resolve()
             for replica in list(self._current.values()):
                 if replica.address not in addresses:
                     self._retire(replica)
-            failures = await all_or_first_error(map(self._connect, addresses))
-            for replica in list(self._current.values()):
-                # Otherwise a replica that has unloaded a model would silently leave a task out.
-                if missing := self._seen - replica.models:
-                    self._retire(replica)
-                    failures.insert(0, Unavailable(f"Triton no longer serves {min(missing)}."))
+            failures = [
+                each for each in await all_or_first_error(map(self._connect, addresses)) if each
+            ]
             if not self._current:
-                raise next(filter(None, failures), Unavailable("No Triton replica answers."))
+                # A refused connection says the least: `localhost` may have two addresses.
+                failures.sort(key=lambda failure: "UNAVAILABLE" in str(failure))
+                failure = failures[0] if failures else Unavailable("No Triton replica answers.")
+                raise Unavailable(str(failure)) if self._answered.is_set() else failure
+            # A new task is taken up once all replicas have it, so a rollout keeps them all in use.
+            analyzers = [replica.analyzer for replica in self._current.values()]
+            self._required |= set.intersection(*(each.models_in_use for each in analyzers))
+            self._tasks = [t for t in analyzers[0].tasks if all(t in a.tasks for a in analyzers)]
+            self._answered.set()
 
     async def close(self) -> None:
         await all_or_first_error(replica.engine.close() for replica in self._open)
@@ -130,26 +137,25 @@ class Replicas:
         self._open.discard(replica)
         await replica.engine.close()
 
-    async def _connect(self, address: str | None) -> Unavailable | None:
+    async def _connect(self, address: str | None) -> WenliuError | None:
         known = self._current.get(address)
         if known and (address is None or time.monotonic() - known.opened < CONNECTION_SECONDS):
             return None
         engine = _Metered(open_engine(self._models, self._triton, address))
         try:
             analyzer = await open_analyzer(engine, self._models, metrics.stage)
+            # Otherwise a replica that has unloaded a model would silently leave a task out.
+            if missing := self._required - analyzer.models_in_use:
+                raise Unavailable(f"Triton no longer serves {min(missing)}.")
             await analyzer.probe()
         except BaseException as error:
             self._current.pop(address, None)
             await engine.close()
-            if isinstance(error, Unavailable):
+            if isinstance(error, WenliuError):
                 return error
             raise
-        names = {model.name for model in analyzer.models}
-        self._current[address] = replica = _Replica(address, engine, analyzer, names)
-        self._open.add(replica)
-        self._seen |= names
-        self._tasks.update(analyzer.tasks)
-        self._answered.set()
+        self._current[address] = _Replica(address, engine, analyzer)
+        self._open.add(self._current[address])
         return None
 
     def _retire(self, replica: _Replica) -> None:

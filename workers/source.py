@@ -14,10 +14,10 @@ from aiokafka.errors import (
 )
 
 from wenliu.kafka import connection
+from wenliu.kafka.lenient import tolerate_any_header_name
 from wenliu.schemas.errors import Unavailable
 from wenliu.schemas.messages import INPUT
 from wenliu.workers import metrics
-from wenliu.workers.ledger import BATCH_BYTES, BATCH_RECORDS, size_of
 from wenliu.workers.logs import fields
 from wenliu.workers.settings import Configuration
 
@@ -36,29 +36,25 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer, self._topic, self._settle = consumer, topic, settle
         self.joined = asyncio.Event()
 
+    @property
+    def partitions(self) -> int:
+        return len(self._consumer.assignment())
+
     def join(self) -> None:
         self._consumer.subscribe([self._topic], listener=self)
 
     async def fetch(self) -> list[ConsumerRecord]:
-        """The records at hand, up to about a batch; none if a second passes without any."""
-        records: list[ConsumerRecord] = []
-        size = 0
-        while len(records) < BATCH_RECORDS and size < BATCH_BYTES:
-            try:
-                # Once it holds records this never suspends, so no rebalance can come between.
-                fetched = await self._consumer.getmany(
-                    timeout_ms=0 if records else 1000, max_records=_RECORDS_AT_ONCE
-                )
-            except (NoOffsetForPartitionError, OffsetOutOfRangeError) as error:
-                if not records:  # otherwise it is raised again by the next fetch
-                    await self._restart_at_earliest(error)
-                break
-            if not fetched:
-                break
-            for run in fetched.values():
-                records += run
-                size += size_of(run)
-        return records
+        """Some of the records at hand; none if a second passes without any."""
+        try:
+            fetched = await self._consumer.getmany(timeout_ms=1000, max_records=_RECORDS_AT_ONCE)
+        except (NoOffsetForPartitionError, OffsetOutOfRangeError) as error:
+            await self._restart_at_earliest(error)
+            return []
+        except UnicodeDecodeError:
+            # The fetch's other records are gone too, so start again from the committed offsets.
+            tolerate_any_header_name()
+            raise Unavailable("A record has a header name that is not UTF-8.") from None
+        return [record for run in fetched.values() for record in run]
 
     async def commit(self, offsets: dict[TopicPartition, int]) -> None:
         try:
@@ -76,10 +72,14 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
                 ends = await self._consumer.end_offsets(assigned)
         except connection.CONNECTION_ERRORS as error:
             raise Unavailable(f"Kafka does not answer: {connection.describe(error)}") from None
-        return {
-            partition.partition: max(end - await self._position(partition), 0)
-            for partition, end in ends.items()
-        }
+        waiting = {}
+        for partition, end in ends.items():
+            with suppress(
+                IllegalStateError, TimeoutError
+            ):  # a partition on the move has no position
+                position = await asyncio.wait_for(self._consumer.position(partition), 1)
+                waiting[partition.partition] = max(end - position, 0)
+        return waiting
 
     async def require_topic(self) -> None:
         # Listing all topics, unlike asking for one, never makes the broker create a misspelt name.
@@ -94,11 +94,6 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         self.joined.set()
         partitions = sorted(partition.partition for partition in assigned)
         log.info("Joined the group.", extra=fields(topic=self._topic, partitions=partitions))
-
-    async def _position(self, partition: TopicPartition) -> int:
-        with suppress(IllegalStateError, TimeoutError):  # while partitions move, it has none
-            return await asyncio.wait_for(self._consumer.position(partition), 1)  # type: ignore[no-any-return]
-        return 0
 
     async def _restart_at_earliest(self, error: Exception) -> None:
         """Routine for a new group. For an offset that is out of range, messages are gone."""

@@ -1,6 +1,7 @@
 """Requests to results. The stream, the command line, the Python API and evaluation all use this."""
 
 import asyncio
+import copy
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -61,6 +62,15 @@ class Analyzer:
         self._models = {(m.manifest.task, m.manifest.lang): m for m in models}
         self._typo_tasks = {m.manifest.task for m in models if isinstance(m.manifest, TypoManifest)}
 
+    @property
+    def models_in_use(self) -> set[str]:
+        return {model.name for (task, _), model in self._models.items() if task in self.tasks}
+
+    def narrowed(self, tasks: Sequence[str]) -> "Analyzer":
+        narrowed = copy.copy(self)
+        narrowed.tasks = tuple(task for task in self.tasks if task in tasks)
+        return narrowed
+
     async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
         """For each request, a result for each of its tasks, or why it cannot have them.
 
@@ -90,7 +100,7 @@ class Analyzer:
         # The known answers hold at the models' own thresholds, with no allow-list.
         # A verifier need only answer, as the user chose its language model.
         typos = TypoOptions(threshold=0, verify=True) if self._verifier else None
-        plain = Analyzer(self._engine, self.models, typos=typos)
+        plain = Analyzer(self._engine, self.models, self.tasks, typos)
         try:
             outcomes = await plain._analyze_together(requests)
         except InferenceFailed as error:

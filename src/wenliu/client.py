@@ -1,5 +1,6 @@
 """Send requests and read results, asynchronously."""
 
+import logging
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from typing import Self, cast
 
@@ -14,6 +15,7 @@ from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, MAX_VALUE_BYTES, DeadLetter, Request, Result
 from wenliu.settings import KafkaSettings
 
+log = logging.getLogger(__name__)
 _MSGPACK = write_headers({CONTENT_TYPE: CONTENT_TYPES["msgpack"]})
 
 
@@ -63,7 +65,12 @@ class Client:
             async for records in reader.read(starts, follow=follow):
                 for record in records:
                     self._positions[record.topic, record.partition] = record.offset + 1
-                    yield decode_output(record, dead=record.topic == dead_letters)
+                    try:
+                        output = decode_output(record, dead=record.topic == dead_letters)
+                    except WenliuError as error:
+                        log.warning("%s", error)
+                    else:
+                        yield output
 
 
 def to_record(request: Request, key: str | None = None) -> Record:

@@ -43,8 +43,9 @@ class TopicSettings(Settings):
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:
-        if any("=" not in pair for pair in self.topic):
-            raise ValueError("--topic takes ROLE=NAME, such as text=reviews")
+        slips = ("input=", "in=", "dlq=", "dead_letter=", "dead-letters=")
+        if any("=" not in pair or pair.startswith(slips) for pair in self.topic):
+            raise ValueError("--topic takes ROLE=NAME, where ROLE is text, dead-letter or a task")
         return self
 
 
@@ -105,11 +106,11 @@ class FileSettings(Settings):
     """Files"""
 
     text_field: str | None = Field(None, description="The field or column that holds the text.")
-    encoding: str | None = Field(None, description="Default: UTF-8, UTF-16 or GB18030, detected.")
+    encoding: str | None = Field(None, description="Default: UTF-8, UTF-16, GB18030 or Big5.")
 
 
 def reveal(secret: SecretStr | None, file: Path | None) -> str | None:
     """A file is read at each connection, so a rotated secret needs no restart."""
     if file:
         return file.read_text("utf-8").rstrip("\r\n")
-    return secret.get_secret_value() if secret else None
+    return secret.get_secret_value().rstrip("\r\n") if secret else None

@@ -23,6 +23,16 @@ def test_analyze_keeps_order_names_bad_lines_and_goes_on(rules_repository):
     assert ended.returncode == 1
 
 
+def test_analyze_answers_a_pipe_that_stays_open(rules_repository):
+    command = [sys.executable, "-m", "wenliu", "analyze", "-", "--model-repo", rules_repository]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        for text, label in ("好", "positive"), ("差", "negative"):
+            process.stdin.write(f"{text}\n".encode())
+            process.stdin.flush()
+            assert json.loads(process.stdout.readline())["label"] == label
+    assert process.returncode == 0
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -7,7 +7,7 @@ import json
 
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from wenliu.files import read_requests, read_rows, read_terms
@@ -82,6 +82,7 @@ def test_each_way_of_saving_gives_the_same_rows(save, name):
     st.sampled_from(",;\t"),
 )
 def test_whatever_a_csv_writer_quotes_comes_back(save, texts, separator):
+    assume(separator != "\t" or not any("\t" in text for text in texts))  # that is ambiguous
     rows = [(text, "x") for text in texts]
     assert labelled(save("any.csv", table(rows, delimiter=separator))) == rows
 
@@ -103,6 +104,19 @@ def test_a_single_column_may_hold_unquoted_commas(save):
     assert requests(save("one.csv", "评论\n好, 很好\n差\n")) == [(2, "好, 很好"), (3, "差")]
 
 
+def test_a_text_that_looks_like_a_header_is_still_a_text(save):
+    assert [text for _, text in requests(save("a.csv", "text\n很好\n问题,没有\n不错"))] == [
+        "很好",
+        "问题,没有",
+        "不错",
+    ]
+
+
+def test_a_tsv_without_quoting_keeps_its_quotation_marks(save):
+    rows = [('"好评返现太烦', "1"), ("质量差", "2"), ('屏幕是15"', "1"), ('"正品"是假的', "2")]
+    assert labelled(save("raw.tsv", "\n".join(map("\t".join, [("text", "label"), *rows])))) == rows
+
+
 def test_bad_lines_are_named_and_the_rest_are_read(save):
     lines = ["第一行", "", '{"text": 5}', "a" * 3_000_000, "好" * 100_001, "最后\x85一行"]
     assert requests(save("bad.txt", "\r\n".join(lines).encode() + b"\n\xff\n\xdf\x80")) == [
@@ -119,6 +133,11 @@ def test_bad_lines_are_named_and_the_rest_are_read(save):
 def test_a_row_with_stray_cells_or_quotes_is_refused_not_misread(save):
     file = save("stray.csv", 'text,label\n好,很好,1\n"好"的,1\n差,2\n')
     assert requests(file) == [(2, "invalid_request"), (3, "invalid_request"), (4, "差")]
+
+
+def test_traditional_excels_big5_is_not_taken_for_gb18030(save):
+    texts = ["這件外套質量很差，不會再買了", "請問什麼時候發貨"]
+    assert requests(save("big5.txt", "\n".join(texts).encode("cp950"))) == list(enumerate(texts, 1))
 
 
 def test_an_encoding_can_be_named(save):

@@ -82,6 +82,7 @@ def test_a_dictionary_keeps_its_words_whole():
         ("other", ["配送が遅くて残念でした", "배송이 너무 느려요", "Доставка ужасная", "네"]),
         ("zh", ["iPhone 15 Pro Max 续航太差", "奈雪の茶很好喝", "好耶(ノ°Д°)ノ", "👍", "666"]),
         ("zh", ["看看 https://example.com/a/very/long/path", "這件外套質量很差"]),
+        ("zh", ["iphone 15 pro max plus 太差", "win10 can not boot 怎么办"]),
         ("en", ["Great product, I love it", "OK", "we all loved the 豆腐 at this place"]),
     ],
 )

@@ -2,13 +2,18 @@
 
 import base64
 import json
+from contextlib import aclosing
 
 import pytest
+from aiokafka.producer import message_accumulator
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 from confluent_kafka import KafkaError
 
 from support.background import eventually
 from support.brokers import PRODUCE
 from support.rules import POISON
+from wenliu.kafka.sender import Sender
+from wenliu.settings import KafkaSettings
 
 SECRET = "卡号6222"
 BAD = {
@@ -92,3 +97,21 @@ def test_replay_resends_once_with_the_original_key_trace_and_id(broker, deploy):
     (result,) = deployment.wait_for(1, "sentiment")
     assert (result.fields["id"], result.fields["label"]) == (f"{deployment.input}:2:0", "negative")
     assert (result.key, result.headers["traceparent"]) == (b"order-7", b"00-abc-def-01")
+
+
+async def test_a_header_name_that_is_not_utf8_stops_nothing(embedded, deploy, monkeypatch):
+    class InGbk(str):
+        def encode(self, *_):
+            return str(self).encode("gbk")
+
+    monkeypatch.setattr(
+        message_accumulator, "DefaultRecordBatchBuilder", _DefaultRecordBatchBuilderPy
+    )
+    monkeypatch.setattr(message_accumulator.BatchBuilder, "_set_producer_state", lambda *_: None)
+    deployment = deploy(embedded)
+    records = [(None, "好".encode(), headers) for headers in ([], [(InGbk("来源"), b"x")], [])]
+    async with aclosing(Sender(KafkaSettings(**deployment.kafka))) as sender:
+        await sender.send(records)
+    worker = deployment.start_worker()
+    assert len(deployment.wait_for(3, "sentiment")) == 3
+    assert worker.logged("not UTF-8")

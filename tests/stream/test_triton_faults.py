@@ -68,6 +68,7 @@ def test_new_versions_never_mix_labels_and_a_broken_one_is_an_outage(embedded, d
 
 async def test_batches_spread_over_the_replicas_behind_a_name(rules_triton, tmp_path, monkeypatch):
     export_rules(tmp_path / "models", labels=("glad", "cross"))
+    export_rules(tmp_path / "models", "mood", ("calm", "tense"))
     hosts, resolve = ["127.0.0.1", "127.0.0.2"], socket.getaddrinfo
     monkeypatch.setattr(
         socket, "getaddrinfo", lambda _, *rest: [a for h in hosts for a in resolve(h, *rest)]
@@ -76,13 +77,14 @@ async def test_batches_spread_over_the_replicas_behind_a_name(rules_triton, tmp_
 
     async def labels():
         await replicas.refresh()
-        return {(await replicas.analyze([Request(text="好")]))[0][0]["label"] for _ in range(4)}
+        outcomes = [await replicas.analyze([Request(text="好")]) for _ in range(4)]
+        return {result["label"] for (results,) in outcomes for result in results}
 
     assert await labels() == {"positive"}
     with Triton(tmp_path / "models", host=hosts[1], port=rules_triton.port):
         assert await labels() == {"positive", "glad"}
         hosts.pop(0)
-        assert await labels() == {"glad"}
+        assert await labels() == {"glad", "calm"}  # a new task, now that every replica has it
     with pytest.raises(Unavailable, match=r"127\.0\.0\.2"):
         await labels()
     await replicas.close()

@@ -84,5 +84,5 @@ def hold_out(
 
 
 def identity(row: Row) -> str:
-    text: str = row.get("corrected", row["text"])
+    text: str = row.get("corrected") or row["text"]
     return fingerprint(text) or text

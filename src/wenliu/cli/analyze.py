@@ -20,11 +20,13 @@ def analyze(
     from wenliu.api import Wenliu
 
     with Wenliu(models=models, triton=triton) as wenliu:
-        for place, outcome in wenliu.stream(inputs):
-            try:
-                if isinstance(outcome, BadMessage):
-                    raise outcome
-                sys.stdout.buffer.write(b"".join([encode(r, "json") + b"\n" for r in outcome]))
-            except BadMessage as error:
-                inputs.refuse(place, error)
+        for burst in inputs.bursts():
+            for place, outcome in wenliu.stream(burst):
+                try:
+                    if isinstance(outcome, BadMessage):
+                        raise outcome
+                    sys.stdout.buffer.write(b"".join([encode(r, "json") + b"\n" for r in outcome]))
+                except BadMessage as error:
+                    inputs.refuse(place, error)
+            sys.stdout.buffer.flush()
     inputs.finish()

@@ -1,8 +1,12 @@
 """The texts that `analyze` and `send` are given, and the reporting of bad ones."""
 
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from queue import Empty, Queue
+from threading import Thread
 from typing import Annotated
 
 import typer
@@ -17,6 +21,9 @@ File = Annotated[
     typer.Argument(help="Text lines, JSON Lines, CSV, TSV or xlsx, gzipped or not. - is stdin."),
 ]
 Texts = Annotated[list[str] | None, typer.Option(help="A text; repeatable.")]
+Input = tuple[str, Request | BadMessage]
+
+_BURST_SECONDS = 0.2
 
 
 class Inputs:
@@ -28,7 +35,7 @@ class Inputs:
         self._file, self._texts, self._settings = file, texts or [], settings
         self._refused = 0
 
-    def __iter__(self) -> Iterator[tuple[str, Request | BadMessage]]:
+    def __iter__(self) -> Iterator[Input]:
         from wenliu.files import read_requests
 
         for number, text in enumerate(self._texts, start=1):
@@ -40,6 +47,35 @@ class Inputs:
             name = str(self._file)
             for line, request in read_requests(self._file, self._settings):
                 yield f"{name}, line {line}", request
+
+    def bursts(self) -> Iterator[Iterable[Input]]:
+        """What to finish before waiting for more: a whole file, or what a pipe has brought."""
+        if self._file != Path("-"):
+            yield self
+            return
+        arrived: Queue[Input | Exception | None] = Queue(10_000)
+
+        def read() -> None:
+            try:
+                for item in self:
+                    arrived.put(item)
+                arrived.put(None)
+            except Exception as error:
+                arrived.put(error)
+
+        def burst(item: Input | Exception | None) -> Iterator[Input]:
+            deadline = time.monotonic() + _BURST_SECONDS
+            with suppress(Empty):
+                while isinstance(item, tuple):
+                    yield item
+                    item = arrived.get(timeout=max(deadline - time.monotonic(), 0))
+                arrived.put(item)
+
+        Thread(target=read, daemon=True).start()
+        while first := arrived.get():
+            if isinstance(first, Exception):
+                raise first
+            yield burst(first)
 
     def refuse(self, place: str, error: BadMessage) -> None:
         self._refused += 1

@@ -2,13 +2,13 @@
 
 import asyncio
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wenliu.cli.inputs import File, Inputs, Texts
+from wenliu.cli.inputs import File, Input, Inputs, Texts
 from wenliu.schemas.codec import encode
 from wenliu.schemas.errors import BadMessage, Reason
 from wenliu.schemas.messages import DeadLetter
@@ -31,8 +31,8 @@ def send(
     from wenliu.client import to_record
     from wenliu.kafka.sender import Sender
 
-    def records() -> Iterator["Record"]:
-        for place, request in inputs:
+    def records(burst: Iterable[Input]) -> Iterator["Record"]:
+        for place, request in burst:
             try:
                 if isinstance(request, BadMessage):
                     raise request
@@ -45,7 +45,7 @@ def send(
 
     async def run() -> int:
         async with aclosing(Sender(kafka)) as sender:
-            return await sender.send(records())
+            return sum([await sender.send(records(burst)) for burst in inputs.bursts()])
 
     print(f"Sent {asyncio.run(run()):,}.", file=sys.stderr)
     inputs.finish()
@@ -71,7 +71,11 @@ def tail(
             printed = 0
             async for result in results:
                 fields = result.model_dump() if isinstance(result, DeadLetter) else result
-                sys.stdout.buffer.write(encode(fields, "json") + b"\n")
+                try:
+                    line = encode(fields, "json")
+                except BadMessage:  # msgpack holds types that JSON does not
+                    line = encode({**fields, "meta": repr(fields.get("meta"))}, "json")
+                sys.stdout.buffer.write(line + b"\n")
                 sys.stdout.buffer.flush()
                 if (printed := printed + 1) == count:
                     break

@@ -17,7 +17,7 @@ from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 from wenliu.arrays import Array, Tensors
 from wenliu.concurrency import all_or_first_error
 from wenliu.engines import MANIFEST_OUTPUT, Model, read_manifest
-from wenliu.schemas.errors import InferenceFailed, Unavailable
+from wenliu.schemas.errors import InferenceFailed, Unavailable, WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.settings import TritonSettings, reveal
 
@@ -31,6 +31,8 @@ class TritonEngine:
         self._address = address or settings.triton
         self._timeout = settings.triton_timeout
         token = reveal(settings.triton_token, settings.triton_token_file)
+        if token and not (token.isascii() and token.isprintable()):
+            raise WenliuError("Triton's token must be one line of ASCII.")
         self._metadata = (("authorization", f"Bearer {token}"),) if token else None
         self._manifests: dict[str, bytes] = {}
         options = [

@@ -3,7 +3,6 @@
 import gzip
 import io
 import re
-import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,7 @@ import chardet
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import MAX_VALUE_BYTES
 
-_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030")
+_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp950")
 _SAMPLE_BYTES = 1 << 16
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -25,7 +24,9 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """`-` is standard input. A failure to read, now or later, names the file."""
     try:
         with ExitStack() as stack:
-            stream = sys.stdin.buffer if path == Path("-") else stack.enter_context(path.open("rb"))
+            is_stdin = path == Path("-")
+            # Unbuffered, so that a pipe's line is read when it comes and not when a buffer is full.
+            stream = stack.enter_context(io.FileIO(0 if is_stdin else path, closefd=not is_stdin))
             zipped = path.suffix.lower() == ".gz"
             yield cast(IO[bytes], stack.enter_context(gzip.open(stream))) if zipped else stream
     except (OSError, EOFError, zlib.error, UnicodeError, LookupError) as error:

@@ -76,9 +76,10 @@ def read_rows(
                 rows = _rename(_read_messages(read_lines(stream, encoding), is_json), names)
             yield from (Row(line, fields) for line, fields in rows)
         except NoSuchColumn as error:
+            option = "text" if error.field == "text" else "label"
             raise WenliuError(
                 f"{path}, line {error.line}: no {error.field} column among {error.found}. Call it "
-                f"{' or '.join(names[error.field][:2])}, or name it with --{error.field}-field."
+                f"{' or '.join(names[error.field][:2])}, or name it with --{option}-field."
             ) from None
 
 

@@ -78,19 +78,32 @@ def find_columns(header: Iterable[object], names: Names) -> dict[str, int]:
 
 def _split(lines: Iterable[str], separator: str, *, spaced: bool = True) -> Iterator[_Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_BYTES))
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=spaced)
+    taken: list[str] = []  # the lines of the row being read
+
+    def taking() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    reader = csv.reader(taking(), delimiter=separator, strict=True, skipinitialspace=spaced)
     while True:
+        taken.clear()
         line = reader.line_num + 1
         try:
-            yield line, next(reader)
+            cells: Sequence[str] | BadMessage = next(reader)
         except StopIteration:
             return
         except csv.Error as error:
             detail = f"A quotation mark is out of place or a cell is too long ({error})"
-            yield (
-                line,
-                BadMessage("invalid_request", f"{detail}; read on at {reader.line_num + 1}."),
-            )
+            cells = BadMessage("invalid_request", f"{detail}; read on at {reader.line_num + 1}.")
+        # Most programs but Excel write TSV with no quoting, so a mark may be just part of a text.
+        swallowed = len(taken) > 1 and len({each.count("\t") for each in taken}) == 1
+        if separator == "\t" and (
+            isinstance(cells, BadMessage) or (swallowed and "\t" in taken[0])
+        ):
+            yield from enumerate((each.rstrip("\r\n").split("\t") for each in taken), start=line)
+        else:
+            yield line, cells
 
 
 def _name_cells(
@@ -106,8 +119,7 @@ def _name_cells(
     if not readable:
         yield from head  # type: ignore[misc]
         return
-    # A title may stand above the header, and may itself be a word such as 评论.
-    header_line, header = max(readable, key=lambda row: _likeness(row[1], names, required))
+    header_line, header = readable[_find_header([cells for _, cells in readable], names, required)]
     columns = find_columns(header, names)
     if missing := [field for field in required if field not in columns]:
         raise NoSuchColumn(missing[0], header_line, header)
@@ -126,13 +138,15 @@ def _name_cells(
             yield line, error
 
 
-def _likeness(cells: Sequence[Any], names: Names, required: Sequence[str]) -> tuple[int, bool]:
-    found = find_columns(cells, names)
-    return sum(field in found for field in required), len(found) > 1 or _width(cells) > 1
+def _find_header(rows: Sequence[Sequence[Any]], names: Names, required: Sequence[str]) -> int:
+    """The first of the likeliest rows. A title, or a text, may be a word like 评论 too."""
 
+    def likeness(index: int) -> tuple[int, int, bool]:
+        found = find_columns(rows[index], names)
+        heads_columns = index + 1 < len(rows) and all(len(row) > 1 for row in rows[index:])
+        return sum(field in found for field in required), len(found), heads_columns
 
-def _width(cells: Sequence[Any]) -> int:
-    return sum(not _blank(cell) for cell in cells)
+    return max(range(len(rows)), key=likeness)
 
 
 def _rejoin(cells: Sequence[str], width: int, separator: str) -> Sequence[str]:

@@ -33,8 +33,8 @@ async def start_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaCon
     consumer = AIOKafkaConsumer(
         enable_auto_commit=False,
         isolation_level="read_committed",
-        # Some brokers sit out the whole wait even when records arrive, so it adds to latency.
-        fetch_max_wait_ms=10,
+        # Short, as a partition that is ready for more must wait for the fetch of the idle ones.
+        fetch_max_wait_ms=50,
         fetch_max_bytes=8 << 20,
         **_common(settings),
         **options,

@@ -30,8 +30,8 @@ _POLL_SECONDS, _PATIENCE_SECONDS = 0.125, 10
 class Sender:
     """Connects on first use."""
 
-    def __init__(self, settings: KafkaSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: KafkaSettings, *, compress: bool = False) -> None:
+        self._settings, self._compress = settings, compress
         self._topic = settings.topic_for(INPUT)
         self._publisher = Publisher(settings)
         self._turns = count()
@@ -74,7 +74,7 @@ class Sender:
         if self._backlog:
             size = sum(_size(key, value) for key, value, _ in queue)
             await self._backlog.reserve(TopicPartition(self._topic, partition), size)
-        await self._publisher.drain(self._topic, partition, queue)
+        await self._publisher.drain(self._topic, partition, queue, compress=self._compress)
 
 
 class _Backlog:
