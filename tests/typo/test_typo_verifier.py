@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 import torch
-from support.triton import Triton
 from tiny_typo import FAULTY, save_bert, tiny_detector
 from transformers import AutoTokenizer, BertForMaskedLM, BertModel, GPT2Config
 
+from support.triton import Triton
 from wenliu import Wenliu
 from wenliu.api import open_analyzer
 from wenliu.cli.verifier import export_verifier

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from support.tiny import Tiny
 from transformers import BertConfig, BertForMaskedLM, BertTokenizer
 
+from support.tiny import Tiny
 from wenliu.schemas.manifest import Probe, TypoManifest
 from wenliu.training.loop import Schedule, fit
 from wenliu.training.networks.typo import TypoSettings

@@ -79,7 +79,7 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
     sample = {name: batches[0][name] for name in INPUTS}
     detector.evidence.ngrams.use(tables[0][None])
     with tempfile.TemporaryDirectory() as scratch:
-        served = ServedDetector(manifest, detector, shipped.module.shift)
+        served = ServedDetector(manifest, detector, shipped.module.calibration)
         export(served, sample, OUTPUTS, Path(scratch, "models"))
         before, after = _trial(SHIPPED_MODELS, exam), _trial(Path(scratch, "models"), exam)
     # Never lower than the shipped one: a few hundred clean texts cannot vouch for a lower one.
@@ -92,7 +92,9 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
     made_up = "" if _has_errors(validation) else ", with made-up errors in half of them"
     return Trained(
         ServedDetector(
-            manifest.model_copy(update={"threshold": threshold}), detector, shipped.module.shift
+            manifest.model_copy(update={"threshold": threshold}),
+            detector,
+            shipped.module.calibration,
         ),
         sample,
         OUTPUTS,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 
@@ -70,7 +71,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
     )
     for weights in detector.parameters():
         weights.data = weights.data.half().float()  # the zeroed bits compress away
-    shift = fitting.calibrate(detector, [batch for batches in validation for batch in batches])
+    calibration = fitting.calibrate(detector, list(chain(*validation)))
 
     def save(table: int, threshold: float, target: Path) -> None:
         detector.evidence.ngrams.use(material.tables[[table]])
@@ -83,7 +84,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
             threshold=threshold,
         )
         sample = {name: validation[0][0][name] for name in INPUTS}
-        export(ServedDetector(manifest, detector, shift), sample, OUTPUTS, target)
+        export(ServedDetector(manifest, detector, calibration), sample, OUTPUTS, target)
 
     save(material.clean[corpus.LEFT_OUT].folds[0] + 1, 0, work / STRANGER)
     with Wenliu(models=ModelSettings(model_repo=work / STRANGER, typo_threshold=0)) as wenliu:

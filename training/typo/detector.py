@@ -1,5 +1,6 @@
 """The fast stage: the paper's network on characters, fed with what n-gram counts say of them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -98,6 +99,15 @@ class Detector(nn.Module):
         errors = errors.masked_fill((typed < self.first_han).unsqueeze(1), self.impossible)
         return Reading(functional.pad(errors, (1, 0)), states, near, tables, candidates, gains)
 
+    def opinions(self, reading: Reading) -> Tensor:
+        """[N, 4] on a wrong character: the log odds of the network and of the counts alone, the
+        frequency of the best rival, and 1. Real errors follow a blend better than either odds.
+        """
+        rival = reading.candidates.gather(1, reading.gains.argmax(1, keepdim=True)).squeeze(1)
+        network, counts = reading.logits[:, 1], reading.gains.logsumexp(1).clamp(min=-10)
+        frequency = self.evidence.frequency[rival]
+        return torch.stack([network, counts, frequency, torch.ones_like(counts)], dim=1)
+
     def suggest(
         self, reading: Reading, places: Tensor, missing: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -135,13 +145,18 @@ class ServedDetector(Served):
     """Returns each row's highest probability below `FLOOR`, and the M places that reach it.
 
     A place is its row, column and kind. It has a probability, and code points to write there, best
-    first, with their log probabilities. `shift` is added to the log odds of an error.
+    first, with their log probabilities. `calibration` weighs the detector's opinions.
     """
 
-    def __init__(self, manifest: TypoManifest, detector: Detector, shift: float = 0) -> None:
+    def __init__(
+        self,
+        manifest: TypoManifest,
+        detector: Detector,
+        calibration: Sequence[float] = (1, 0, 0, 0),
+    ) -> None:
         super().__init__(manifest)
         self.detector = detector
-        self.shift, self.floor = float(shift), FLOOR
+        self.calibration, self.floor = list(map(float, calibration)), FLOOR
         self.suggestions = SUGGESTIONS
         self.missing = int(Kind.MISSING) - 1
 
@@ -150,8 +165,12 @@ class ServedDetector(Served):
     ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
         width = characters.size(1)
         reading = self.detector(characters, tags, boundaries, lengths, torch.zeros_like(lengths))
-        errors = reading.logits[:, 1:]
-        probabilities = torch.sigmoid(errors.logsumexp(1) + self.shift)
+        weights = torch.tensor(self.calibration, device=characters.device)
+        wrong = (self.detector.opinions(reading) * weights).sum(1, keepdim=True)
+        # No real errors of the other kinds are at hand, so they borrow that slope and intercept.
+        others = reading.logits[:, 2:] * weights[:2].sum() + weights[3]
+        errors = torch.cat([wrong, others], dim=1)
+        probabilities = errors.logsumexp(1).sigmoid() * (reading.near[2] >= self.detector.first_han)
         suspect = probabilities >= self.floor
         places = torch.nonzero(suspect).squeeze(1)
         kinds = errors[places].argmax(1)

@@ -7,13 +7,12 @@ from random import Random
 
 import numpy as np
 import torch
-from scipy.optimize import brentq
-from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from torch import Tensor
 from torch.nn import functional
 
-from wenliu.arrays import Array, Tensors, bounds
+from wenliu.arrays import Tensors, bounds
 from wenliu.batching import cut_evenly, pad
 from wenliu.schemas.manifest import Segmenter
 from wenliu.text import normalise, segment
@@ -28,6 +27,7 @@ WINDOW = 128
 BATCH_CHARACTERS = 3072
 # The corpora were never proofread, so about this share of the errors in a batch are marked clean.
 UNMARKED = 0.04
+_DOUBT = -6
 _CLAUSE = re.compile(r"[^,。!?;:]+[,。!?;:]*")
 _NO_PAUSES = str.maketrans("", "", ",。!?;:、")
 
@@ -122,23 +122,26 @@ def loss(detector: Detector, batch: Tensors) -> Tensor:
 
 def average_precision(detector: Detector, batches: Sequence[Tensors]) -> float:
     """How well the characters with errors are ranked above the rest."""
-    return float(average_precision_score(*_log_odds(detector, batches)))
-
-
-def calibrate(detector: Detector, batches: Sequence[Tensors]) -> float:
-    """The shift in log odds at which the detector expects as many errors as there are."""
-    labels, odds = _log_odds(detector, batches)
-    return float(brentq(lambda shift: expit(odds + shift).sum() - labels.sum(), -10, 10))
-
-
-@torch.no_grad()
-def _log_odds(detector: Detector, batches: Sequence[Tensors]) -> tuple[Array, Array]:
     labels, odds = [], []
     for batch in batches:
         reading, kinds, _ = _read(detector, batch)
         labels.append(kinds > 0)
         odds.append(reading.logits[:, 1:].logsumexp(1))
-    return torch.cat(labels).cpu().numpy(), torch.cat(odds).cpu().numpy()
+    return float(average_precision_score(torch.cat(labels).cpu(), torch.cat(odds).cpu()))
+
+
+@torch.no_grad()
+def calibrate(detector: Detector, batches: Sequence[Tensors]) -> list[float]:
+    """Weights that turn the detector's opinions into the log odds of these batches' errors."""
+    labels, opinions = [], []
+    for batch in batches:
+        reading, kinds, _ = _read(detector, batch)
+        # The plainly clean characters are nearly all, and would decide the fit.
+        doubted = reading.logits[:, 1] > _DOUBT
+        labels.append(kinds[doubted] == Kind.WRONG)
+        opinions.append(detector.opinions(reading)[doubted])
+    regression = LogisticRegression(fit_intercept=False)
+    return list(regression.fit(torch.cat(opinions).cpu(), torch.cat(labels).cpu()).coef_[0])
 
 
 def _read(detector: Detector, batch: Tensors) -> tuple[Reading, Tensor, Tensor]:
