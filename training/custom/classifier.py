@@ -61,7 +61,7 @@ def train_classifier(task: str, examples: Examples, dictionary: Sequence[str]) -
     lessons = {"training": training, "validation": validation, "all": everything, "probes": probes}
     exam = Exam.of(manifest, lessons)
     vectors = ShippedVectors([export.module.scorer.vectors for export in shipped.values()])
-    course = _Course(exam, _taught_network(vectors, exam), shipped.get(task))
+    course = _Course(exam, vectors, _taught_network(vectors, exam), shipped.get(task))
 
     parts = course.logits(course.members("training"), "validation")
     weights = fit_blend(parts, validation.labels)
@@ -113,12 +113,14 @@ def _taught_network(vectors: ShippedVectors, exam: Exam) -> Scorer:
 @dataclass(frozen=True)
 class _Course:
     exam: Exam
+    vectors: ShippedVectors
     network: Scorer
     adapted: Export | None  # the shipped model of the same task
 
     def members(self, name: str) -> list[nn.Module]:
         labels = self.exam.lessons[name].labels
-        members: list[nn.Module] = [self.network, Keywords(self.exam.texts[name], labels, WINDOW)]
+        keywords = Keywords(self.vectors, self.exam.texts[name], labels, WINDOW)
+        members: list[nn.Module] = [self.network, keywords]
         if self.adapted:
             members.append(Relabelled(self.adapted.module.scorer, self._shipped(name), labels))
         return members
@@ -162,7 +164,8 @@ class _Course:
 
 _RECIPE = (
     "A BiLSTM on word and POS embeddings, whose word vectors are the shipped models', and a linear "
-    "SVM on word and character n-grams. Their blend, which also calibrates them, is fitted on the "
-    "validation rows; the SVM is then fitted again on all rows."
+    "SVM on word and character n-grams and the mean word vector. Their blend, which also "
+    "calibrates them, is fitted on the validation rows; "
+    "the SVM is then fitted again on all rows."
 )
 _ADAPTED = " The shipped model of this task is a third member, its answers mapped to these labels."

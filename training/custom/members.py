@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, hstack, vstack
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
@@ -42,45 +42,67 @@ class ShippedVectors(nn.Module):
 
 
 class Keywords(nn.Module):
-    """A linear SVM on TF-IDF of word and character n-grams: the file's own terms, by heart."""
+    """A linear SVM on TF-IDF of word and character n-grams, and on the mean word vector."""
 
-    weights: Tensor
     rarity: Tensor
+    centre: Tensor
+    term_weights: Tensor
 
-    def __init__(self, texts: Encoded, labels: Array, window: int) -> None:
+    def __init__(self, vectors: ShippedVectors, texts: Encoded, labels: Array, window: int) -> None:
         super().__init__()
+        self.vectors = vectors
         windows = texts.windows(window)
-        batches = [
-            (rows, ngrams(torch.from_numpy(inputs["words"]), torch.from_numpy(inputs["pieces"])))
-            for rows, inputs in texts.batches(windows)
-        ]
-        found = np.concatenate([keys[keys != 0].numpy() for _, keys in batches])
+        groups, padded = zip(*texts.batches(windows), strict=True)
+        batches = [(torch.from_numpy(x["words"]), torch.from_numpy(x["pieces"])) for x in padded]
+        found = np.concatenate([keys[keys != 0] for keys in (ngrams(*x).numpy() for x in batches)])
         keys, counts = np.unique(found, return_counts=True)
         kept = np.argsort(-counts, kind="stable")[: _MOST_WEIGHTS // (labels.max() + 1)]
         self.vocabulary = Vocabulary(torch.from_numpy(keys[kept]))
-        rarity = np.concatenate([[0], np.log((1 + len(windows)) / (1 + counts[kept])) + 1])
 
-        features = vstack([_rows(self.vocabulary(keys).numpy(), rarity) for _, keys in batches])
-        owners = np.concatenate([windows.owners[rows] for rows, _ in batches])
-        svm = LinearSVC(random_state=0).fit(normalize(features), labels[owners])
-        weights, bias = _for_each_class(svm)
+        size = self.vocabulary.size
+        blocks = [(len(batch[0]), *map(np.asarray, self._terms(*batch))) for batch in batches]
+        terms = vstack([csr_array((tf, (row, term)), (n, size)) for n, row, term, tf in blocks])
+        rarity = np.log((1 + len(windows)) / (1 + np.bincount(terms.indices, minlength=size))) + 1
+        means = torch.cat([self._mean_vector(*batch) for batch in batches])
         self.register_buffer("rarity", torch.from_numpy(rarity).float())
-        self.register_buffer("weights", (weights.T * _ODDS_PER_MARGIN).half().contiguous())
-        self.bias = nn.Parameter(bias * _ODDS_PER_MARGIN)
+        self.register_buffer("centre", means.mean(0))
+
+        features = hstack([normalize(terms * rarity), self._gist(means).numpy()], format="csr")
+        features.indices, features.indptr = np.int32(features.indices), np.int32(features.indptr)
+        svm = LinearSVC(random_state=0).fit(
+            features, labels[windows.owners[np.concatenate(groups)]]
+        )
+        weights, bias = (part * _ODDS_PER_MARGIN for part in _for_each_class(svm))
+        self.register_buffer("term_weights", weights[:, :size].T.half().contiguous())
+        self.gist_weights, self.bias = nn.Parameter(weights[:, size:].clone()), nn.Parameter(bias)
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        gist = self._gist(self._mean_vector(words, pieces))
+        logits = functional.linear(gist, self.gist_weights, self.bias)
+        rows, terms, frequencies = self._terms(words, pieces)
+        values = frequencies * self.rarity[terms]
+        squares = values.new_zeros(words.size(0)).index_add_(0, rows, values * values)
+        values = values * squares.rsqrt()[rows]
+        weighed = self.term_weights.index_select(0, terms).float() * values[:, None]
+        return functional.pad(logits.index_add_(0, rows, weighed), [0, 1])
+
+    def _terms(self, words: Tensor, pieces: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A sparse matrix: the row, term and damped frequency of each known n-gram."""
         keys = ngrams(words, pieces)
-        owners, places = keys.nonzero().unbind(1)
-        rows = self.vocabulary(keys[owners, places])
-        rarity = self.rarity[rows]
-        squares = rarity.new_zeros(keys.size(0)).index_add_(0, owners, rarity * rarity)
-        weights = self.weights.index_select(0, rows).float() * rarity[:, None]
-        sums = weights.new_zeros(keys.size(0), weights.size(1)).index_add_(0, owners, weights)
-        return functional.pad(sums * (squares[:, None] + 1e-9).rsqrt() + self.bias, [0, 1])
+        rows, places = keys.nonzero().unbind(1)
+        terms = self.vocabulary(keys[rows, places])
+        cells, counts = torch.unique(((rows << 32) | terms)[terms != 0], return_counts=True)
+        return cells >> 32, cells & 0xFFFFFFFF, counts.float().log() + 1
+
+    def _mean_vector(self, words: Tensor, pieces: Tensor) -> Tensor:
+        return functional.normalize((self.vectors(words, pieces) * (words != 0)[:, :, None]).sum(1))
+
+    def _gist(self, means: Tensor) -> Tensor:
+        return 0.4 * functional.normalize(means - self.centre)  # beside TF-IDF of length 1
 
 
 def ngrams(words: Tensor, pieces: Tensor) -> Tensor:
-    """[rows, any] keys of the distinct word and character 1- and 2-grams, and 0 elsewhere."""
+    """[rows, any] keys of word and character 1- and 2-grams, and 0 where there is none."""
     letters = pieces.long()
     last = letters.gather(2, ((letters != 0).sum(2, keepdim=True) - 1).clamp(min=0))[:, :, 0]
     halves = (words >> 33) & 0x7FFFFFFF
@@ -91,8 +113,7 @@ def ngrams(words: Tensor, pieces: Tensor) -> Tensor:
         _pairs(letters[:, :, :-1], letters[:, :, 1:]).flatten(1),
         _pairs(last[:, :-1], letters[:, 1:, 0]),
     ]
-    ordered = torch.cat(keys, dim=1).sort(dim=1)[0]
-    return ordered * (ordered != functional.pad(ordered[:, :-1], [1, 0]))
+    return torch.cat(keys, dim=1)
 
 
 def _pairs(firsts: Tensor, seconds: Tensor) -> Tensor:
@@ -136,12 +157,6 @@ class Blend(Served):
             parts.append(member(words, pieces, tags, lengths))
         classes = torch.stack(parts, dim=2)[:, :-1] @ self.weights
         return self.manifest, torch.cat([classes, parts[-1][:, -1:]], dim=1)
-
-
-def _rows(columns: Array, values: Array) -> csr_array:
-    rows, places = np.nonzero(columns)
-    at = rows.astype(np.int32), columns[rows, places].astype(np.int32)
-    return csr_array((values[at[1]], at), (len(columns), len(values)))
 
 
 def _for_each_class(model: Any) -> tuple[Tensor, Tensor]:
