@@ -118,4 +118,6 @@ def _labels(results: list[Any]) -> dict[tuple[int, str], object]:
     }
 
 
-typer.run(main)
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(main)
+app()

@@ -12,10 +12,11 @@ import msgspec
 import psutil
 
 from benchmarks.tuned_peer import ROWS_FIELD
+from wenliu.kafka.publisher import Publisher
 from wenliu.kafka.reader import Reader
-from wenliu.kafka.sender import Sender
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import DEAD_LETTER, INPUT, Request
 from wenliu.settings import KafkaSettings
+from wenliu.workers.local.broker import PARTITIONS
 from wenliu.workers.local.processes import child, while_running
 from wenliu.workers.local.stack import Stack
 
@@ -31,7 +32,7 @@ class Arm:
     kafka: KafkaSettings
     process: asyncio.subprocess.Process
     triton: psutil.Process
-    sender: Sender
+    publisher: Publisher
     reader: Reader
 
     async def run(self, requests: Sequence[Request], rows: int = 64) -> tuple[float, list[object]]:
@@ -47,7 +48,9 @@ class Arm:
 
         # Stopped meanwhile, so that it finds a whole backlog and is not timed while idle.
         self.process.send_signal(signal.SIGSTOP)
-        await self.sender.send((None, value, ()) for value in values)
+        for partition in range(PARTITIONS):
+            share = [(None, value, []) for value in values[partition::PARTITIONS]]
+            await self.publisher.drain(self.kafka.topic_for(INPUT), partition, share)
         before = self._cpu_seconds()
         self.process.send_signal(signal.SIGCONT)
         if not await while_running(self.process, until_answered(), seconds=240):
@@ -64,7 +67,7 @@ class Arm:
 @asynccontextmanager
 async def start_arm(name: str, stack: Stack) -> AsyncIterator[Arm]:
     kafka = KafkaSettings(brokers=stack.kafka.brokers, topic_prefix=name, group=name)
-    for role in ("text", "dead-letter", *stack.tasks):
+    for role in (INPUT, DEAD_LETTER, *stack.tasks):
         stack.broker.create_topic(kafka.topic_for(role))
     settings = {
         "BROKERS": kafka.brokers,
@@ -75,7 +78,7 @@ async def start_arm(name: str, stack: Stack) -> AsyncIterator[Arm]:
     environment = os.environ | {f"WENLIU_{key}": value for key, value in settings.items()}
     async with (
         child(sys.executable, "-m", *COMMANDS[name], env=environment) as process,
-        aclosing(Sender(kafka)) as sender,
+        aclosing(Publisher(kafka)) as publisher,
         Reader.open(kafka) as reader,
     ):
-        yield Arm(kafka, process, psutil.Process(stack.processes["Triton"].pid), sender, reader)
+        yield Arm(kafka, process, psutil.Process(stack.processes["Triton"].pid), publisher, reader)

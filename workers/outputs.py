@@ -47,7 +47,7 @@ class Outputs:
             metrics.RESULTS.labels(task, name).inc(results)
 
     async def close(self) -> None:
-        await self._publisher.close()
+        await self._publisher.aclose()
 
     async def _publish_results(self, task: str, partition: int, queue: Queue) -> list[Refusal]:
         """Returns the messages whose results the broker refuses for their size."""

@@ -1,5 +1,7 @@
 """The record headers that wenliu reads and writes."""
 
+from collections.abc import Iterable
+
 from wenliu.kafka.publisher import Headers
 
 CONTENT_TYPE = "content-type"
@@ -8,7 +10,7 @@ TRACEPARENT = "traceparent"
 DEFAULT_ID = "wenliu-id"
 
 
-def read_headers(headers: Headers) -> dict[str, str]:
+def read_headers(headers: Iterable[tuple[str, bytes | None]]) -> dict[str, str]:
     """By lower-case name. Latin-1 gives any bytes back unchanged."""
     return {name.lower(): value.decode("latin-1") for name, value in headers if value is not None}
 

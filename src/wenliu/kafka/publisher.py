@@ -1,7 +1,6 @@
 """Produce records in whole batches, in order, and know which the broker has confirmed."""
 
 import asyncio
-from collections.abc import Sequence
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
@@ -11,7 +10,7 @@ from wenliu.kafka import connection
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.settings import KafkaSettings
 
-Headers = Sequence[tuple[str, bytes]]
+Headers = list[tuple[str, bytes]]
 Record = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
 
 _CONFIRM_SECONDS = 30
@@ -62,7 +61,7 @@ class Publisher:
                     raise
                 batch_bytes = size // 2
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         if self._producer:
             self._retire(self._producer)
         await asyncio.gather(*self._retiring)

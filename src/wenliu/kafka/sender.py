@@ -39,7 +39,7 @@ class Sender:
         self._backlog: _Backlog | None = None
         self._partitions: list[int] = []
         self._opened = AsyncExitStack()
-        self._opened.push_async_callback(self._publisher.close)
+        self._opened.push_async_callback(self._publisher.aclose)
 
     async def send(self, records: Iterable[Record]) -> int:
         """Returns how many, once the broker has confirmed them all."""
