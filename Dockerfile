@@ -2,7 +2,7 @@
 
 FROM python:3.11-bookworm AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY schemas schemas
 COPY src src
 COPY training training
@@ -10,7 +10,7 @@ COPY workers workers
 # Workers need no model files, so new models leave their image as it is.
 RUN mkdir model_repo \
  && python -m venv --without-pip /opt/wenliu \
- && pip --python /opt/wenliu/bin/python install --no-cache-dir .
+ && pip --python /opt/wenliu/bin/python install --no-cache-dir --constraint constraints.txt .
 
 # For your own models: --build-context model_repo=DIR
 FROM scratch AS model_repo
@@ -22,7 +22,7 @@ USER 1000:1000
 
 # Downloads torch and a pretrained model, neither of which stays in the image.
 FROM build AS export-verifier
-RUN pip --python /opt/wenliu/bin/python install --no-cache-dir ".[train]"
+RUN pip --python /opt/wenliu/bin/python install --no-cache-dir --constraint constraints.txt ".[train]"
 COPY --from=model_repo / /model_repo
 RUN /opt/wenliu/bin/wenliu export-verifier --model-repo /model_repo
 

@@ -2,10 +2,10 @@
 TOOLS := build/tools
 
 .PHONY: helm-check
-helm-check: .venv $(TOOLS)/.installed
+helm-check: setup $(TOOLS)/.installed
 	.venv/bin/pytest tests/deploy
 
-$(TOOLS)/.installed: helm/check.mk | .venv
+$(TOOLS)/.installed: helm/check.mk | setup
 	@command -v micromamba >/dev/null || { echo "make helm-check needs micromamba on PATH." >&2; exit 1; }
 	rm -rf $(TOOLS)
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(TOOLS) --override-channels --channel conda-forge \

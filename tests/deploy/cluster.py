@@ -5,9 +5,9 @@ import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 
 import yaml
+
 from deploy.chart import HERE, Failed, run, tool
 from support.background import eventually
-
 from wenliu.workers.local.processes import LOOPBACK, free_port
 
 

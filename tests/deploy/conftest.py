@@ -1,6 +1,7 @@
 from contextlib import closing
 
 import pytest
+
 from deploy.chart import compose_services
 from deploy.images import build, triton_image
 from deploy.node import Node

@@ -2,6 +2,7 @@ import json
 
 import pytest
 import yaml
+
 from deploy.chart import CHART, VALUES, Failed, find, pod_of, render, run
 from deploy.cluster import local_cluster
 

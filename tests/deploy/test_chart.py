@@ -1,4 +1,5 @@
 import pytest
+
 from deploy.chart import (
     BROKERS,
     ROOT,
@@ -12,7 +13,6 @@ from deploy.chart import (
     run,
     selects,
 )
-
 from wenliu.engines import SHIPPED_MODELS
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
 from wenliu.workers.settings import WorkerSettings
@@ -52,6 +52,14 @@ def test_the_brokers_must_be_given():
 def test_a_wrong_value_is_refused_by_name(setting, complaint):
     with pytest.raises(Failed, match=complaint):
         render(BROKERS, f"--set={setting}")
+
+
+def test_numbers_arrive_as_they_were_written():
+    manifests = render(BROKERS, "--set=typos.threshold=0.75", images={"tag": 20270102})
+    worker = container(manifests, "worker")
+    assert worker["image"] == "wenliu:20270102"
+    assert environment(worker)["WENLIU_TYPO_THRESHOLD"] == "0.75"
+    assert environment(worker)["WENLIU_MAX_MESSAGE_BYTES"] == "1048588"
 
 
 def test_optional_parts_are_off_by_default():

@@ -1,6 +1,6 @@
 from confluent_kafka.admin import AdminClient
-from support.worker import wenliu
 
+from support.worker import wenliu
 from wenliu.workers.local.processes import LOOPBACK, free_port
 
 

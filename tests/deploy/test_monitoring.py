@@ -1,5 +1,6 @@
 import pytest
 import yaml
+
 from deploy.chart import HERE, run
 from deploy.queries import alert_rules, dashboard_queries
 

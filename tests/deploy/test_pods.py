@@ -7,16 +7,16 @@ from contextlib import closing
 
 import pytest
 import trustme
+from prometheus_client.parser import text_string_to_metric_families
+
 from deploy.chart import BROKERS, VALUES, compose_services, find, render, selects
 from deploy.images import build
 from deploy.node import in_bytes
 from deploy.queries import alert_queries, dashboard_queries
-from prometheus_client.parser import text_string_to_metric_families
 from support.background import entered, eventually
 from support.deployment import Deployment
 from support.gateway import PASSWORD, USER, gateway
 from support.rules import export_rules
-
 from wenliu.workers.local.processes import LOOPBACK, free_port
 
 ON = {"enabled": True}
@@ -35,7 +35,7 @@ def test_a_release_goes_from_no_topics_to_results_and_metrics(node, tansu):
     manifests = render(
         kafka={"brokers": tansu.address},
         createTopics=ON,
-        loadTest=ON | {"rate": 500, "duration": 4},
+        loadTest=ON | {"rate": 10_000, "duration": 1},  # a backlog, for the most memory
         monitoring={"serviceMonitor": ON},
     )
     node.complete(find(manifests, "Job", "topics"))

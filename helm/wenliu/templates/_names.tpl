@@ -29,7 +29,9 @@ labels:
 {{- define "wenliu.image" -}}
 {{- $ := first . -}}
 {{- $name := list $.Values.images.registry (index . 1) | compact | join "/" -}}
-image: {{ printf "%s:%v" $name (coalesce (last .) $.Values.images.tag $.Chart.AppVersion) | quote }}
+{{- $tag := coalesce (last .) $.Values.images.tag $.Chart.AppVersion -}}
+{{- /* Helm reads a tag such as 20270102 as a float, which would print with an exponent. */ -}}
+image: {{ print $name ":" (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
 imagePullPolicy: {{ $.Values.images.pullPolicy }}
 {{- end }}
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -45,7 +45,7 @@ async def _create(
         if missing := [topic for topic in topics if topic not in present]:
             replicas = replicas or min(3, len(client.cluster.brokers()))
             configs = [("max.message.bytes", str(kafka.max_message_bytes))]
-            wanted = [(topic, partitions, replicas, [], configs) for topic in missing]
+            wanted: list[Any] = [(topic, partitions, replicas, [], configs) for topic in missing]
             controller = client.cluster.controller
             response = await client.send(
                 controller.nodeId if controller else client.get_random_node(),
