@@ -57,7 +57,7 @@ def test_a_users_file_is_scored(evaluate, tmp_path):
     ("content", "cause"),
     [
         ("text,label\n很好,1\n", "one of the model's: negative, positive"),
-        ("text,label\n很好,positive\n太差了,\n", "line 3: a row needs a text and a label"),
+        ("text,label\n很好,positive\n太差了,\n", "line 3: The label is missing"),
         ("text,label\n", "holds no rows"),
     ],
 )

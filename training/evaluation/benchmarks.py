@@ -33,6 +33,7 @@ class Benchmark:
     task: str
     rows: Sequence[Row]  # those without a `label` should be skipped
     training: Sequence[Row] = ()  # for the linear baseline
+    lang: Language | None = None  # of a public test set
 
     def limited(self, limit: int | None) -> "Benchmark":
         return replace(self, rows=some(self.rows, limit)) if limit else self
@@ -43,7 +44,7 @@ def public(data: Path, task: str, only: Language | None = None) -> Iterator[Benc
         for name in _TEST_SETS[task, lang]:
             if _is_there(data, f"{name}/test"):
                 training = load_for_training(data, f"{name}/train")
-                yield Benchmark(name, task, load(data, f"{name}/test"), training)
+                yield Benchmark(name, task, load(data, f"{name}/test"), training, lang)
         messages = [
             {"text": row["text"]} | ({} if row[task] == "-" else {"label": row[task]})
             for row in everyday(lang)

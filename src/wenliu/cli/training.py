@@ -49,6 +49,7 @@ def evaluate(
         Literal["zh", "en"] | None, typer.Option(help="Only this language's benchmarks.")
     ] = None,
     baseline: Annotated[bool, typer.Option(help="Also fit and score a linear model.")] = True,
+    cost: Annotated[bool, typer.Option(help="Also time each classifier against BERT.")] = False,
     plots: Annotated[
         Path | None, typer.Option(file_okay=False, help="A folder for the figures, as PNG.")
     ] = None,
@@ -65,8 +66,11 @@ def evaluate(
         raise WenliuError("Give --data DIR for the public benchmarks, or --file FILE.")
     if file and len(models.task) != 1:
         raise WenliuError("Say which task --file is for, with one --task NAME.")
+    if cost and triton.triton:
+        raise WenliuError("--cost times the models in this process, so leave --triton out.")
     with needs_extra("train", "Evaluation"):
         from wenliu.api import Wenliu
+        from wenliu.engines import SHIPPED_MODELS
         from wenliu.training.evaluation import benchmarks, report
 
     with Wenliu(models=models, triton=triton) as wenliu:
@@ -81,3 +85,7 @@ def evaluate(
             sets = [benchmarks.from_file(task, file, files, label_field)] if file else []
             for benchmark in [*sets, *(benchmarks.public(data, task, lang) if data else ())]:
                 report.show(wenliu, benchmark.limited(limit), baseline=baseline, plots=plots)
+                if cost and benchmark.lang:
+                    from wenliu.training.evaluation.cost import compare
+
+                    print(compare(models.model_repo or SHIPPED_MODELS, benchmark))
