@@ -45,7 +45,7 @@ def test_folded_vectors_equal_the_trained_ones_for_known_and_unknown_words():
 def test_each_distinct_ngram_counts_once_and_padding_not_at_all():
     words = torch.from_numpy(inputs_for(["a b a b a", "b a", "a b"])["words"])
     long, backward, forward = (
-        [n for n in row if n] for row in distinct_slots(words, 1 << 20).tolist()
+        [n for n in row if n] for row in distinct_slots(words, None, 1 << 20).tolist()
     )
     assert len(long) == len(set(long)) == 6  # a, b, ab, ba, aba, bab
     assert len(forward) == len(backward) == 3

@@ -2,9 +2,10 @@
 
 from functools import partial
 
+import numpy as np
 import torch
-from support.tiny import Tiny
 
+from support.tiny import Tiny
 from wenliu.batching import pad
 from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
 from wenliu.training.classifiers.encoding import commonest, encode
@@ -61,7 +62,10 @@ def taught(task, answers, reason, settings, with_ngrams=False):
     teach(scorer, repeated, exam, Schedule(epochs=1, learning_rate=0.03), batch_words=48)
 
     real = exam.texts["real"]
-    ngrams = fit_ngrams(real, lessons["real"].labels, 1024, 32) if with_ngrams else None
+    ngrams = None
+    if with_ngrams:
+        labels, weights = lessons["real"].labels, np.ones(len(rows))
+        ngrams = fit_ngrams(real, labels, weights, slots=1024, window=32, with_pieces=True)
     sample = pad(real.columns, real.windows(32))
     return Tiny(finish(scorer, exam, ngrams=ngrams), sample, OUTPUTS, answers)
 

@@ -65,9 +65,14 @@ def teach(
     schedule: Schedule,
     *,
     batch_words: int,
+    perturbation: float = 0.0,
     checkpoint: Path | None = None,
 ) -> History:
-    """Each window of a long text is taught the whole text's answer."""
+    """Each window of a long text is taught the whole text's answer.
+
+    With a `perturbation`, each row is taught again after its word vectors are moved that far in
+    the most misleading direction (Miyato et al. 2017).
+    """
     texts = encode([text for lesson in lessons for text in lesson.texts], exam.manifest.segmenter)
     windows = texts.windows(exam.manifest.window)
     targets = np.concatenate([_targets(lesson, len(exam.manifest.labels)) for lesson in lessons])
@@ -83,7 +88,14 @@ def teach(
         inputs = {**pad(texts.columns, windows[rows]), "targets": targets[windows.owners[rows]]}
         tensors = to_tensors(inputs, scorer)
         wanted = tensors.pop("targets")
-        return _loss(scorer(**tensors), wanted)
+        if not perturbation:
+            return _loss(scorer(**tensors), wanted)
+        vectors = scorer.vectors(tensors["words"], tensors["pieces"])
+        clean, rest = vectors.detach().requires_grad_(), (tensors["tags"], tensors["lengths"])
+        _loss(scorer.network(clean, *rest), wanted).backward()
+        assert clean.grad is not None
+        worst = nn.functional.normalize(clean.grad.flatten(1), eps=1e-20).view_as(clean)
+        return _loss(scorer.network(vectors + perturbation * worst, *rest), wanted)
 
     def validate() -> float:
         # By the root of a set's size, so that no set dominates and a small one's noise is damped.

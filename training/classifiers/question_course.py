@@ -17,6 +17,7 @@ from wenliu.training.classifiers.encoding import Lexicon, commonest, encode
 from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
 from wenliu.training.classifiers.lessons import Lesson, hold_out, labelled, opening, texts_of
 from wenliu.training.classifiers.patterns import Patterns, everyday
+from wenliu.training.classifiers.sentences import some
 from wenliu.training.classifiers.served import Scorer
 from wenliu.training.classifiers.vectors import Table, WordVectors
 from wenliu.training.datasets import Row, load, load_for_training
@@ -42,7 +43,7 @@ class QuestionCourse:
     yes_or_no: Sequence[Row]  # real questions of a kind that the teacher hardly knows
     statements: Sequence[str]
     patterns: Patterns
-    dressings: Sequence[str]  # patterns that turn {question} into a message
+    dressings: Sequence[str]  # patterns that make a message of {question} and {statement}
     question_marks: str
     full_stops: str
 
@@ -120,9 +121,16 @@ def build_question_model(course: QuestionCourse, data: Path, repository: Path, w
         Lesson(course.statements, applies=False, visits=12_000 / len(course.statements)),
         Lesson(remarks, applies=False, visits=0.4),
     ]
+    real_gold, real_others, _, _, everyday_ones, _ = questions
+    asides = [
+        text.rstrip("。.") for one in statements for text in some(one.without(asked).texts, 12_000)
+    ]
     lessons = [
         *(_punctuated(lesson, course.question_marks, patterns) for lesson in questions),
-        *(_dressed(questions[n], course) for n in (0, 1, 4)),
+        *(
+            _dressed(lesson, asides, course)
+            for lesson in (real_gold, real_others, *[everyday_ones] * 2)
+        ),
         *(_punctuated(one.without(asked), course.full_stops, patterns) for one in statements),
     ]
 
@@ -150,11 +158,11 @@ def _punctuated(lesson: Lesson, endings: str, patterns: Patterns) -> Lesson:
     return replace(lesson, texts=texts)
 
 
-def _dressed(lesson: Lesson, course: QuestionCourse) -> Lesson:
-    patterns = course.patterns
+def _dressed(lesson: Lesson, remarks: Sequence[str], course: QuestionCourse) -> Lesson:
+    patterns, choice = course.patterns, course.patterns.random.choice
     texts = [
-        patterns.expand(patterns.random.choice(course.dressings), question=text)
+        patterns.expand(choice(course.dressings), question=text, statement=choice(remarks))
         for text in lesson.texts
     ]
-    dressed = replace(lesson, texts=[patterns.as_typed(text) for text in texts], visits=0.3)
+    dressed = replace(lesson, texts=[patterns.as_typed(text) for text in texts], visits=0.25)
     return _punctuated(dressed, course.question_marks, patterns)

@@ -37,6 +37,8 @@ NETWORK = SentimentSettings(
 )
 FUSION = (0.3, 0.3, 0.4)  # Word2vec, GloVe, SSWE
 CHANNEL_WIDTH = 96
+PERTURBATION = 2.5
+SCHEDULE = Schedule(epochs=5, learning_rate=5e-3, weight_decay=0.1)
 WINDOW = 512
 MAY_SKIP = 0.035
 
@@ -49,7 +51,6 @@ class SentimentCourse:
     features: Callable[[Lexicon], tuple[Tensor, Tensor | None]]  # of its words and of its pieces
     words: int
     ngram_slots: int
-    schedule: Schedule
     reviews: Sequence[Lesson]  # labelled by people: these also train SSWE and the n-grams
     extra: Sequence[Lesson]
     neutral: Sequence[str]
@@ -79,7 +80,7 @@ def build_sentiment_model(course: SentimentCourse, repository: Path, work: Path)
     asked = [*texts_of([*checks, *course.tests]), *(t for one in exam.values() for t in one.texts)]
     openings = frozenset(map(opening, asked))
     reviews = [lesson.without(openings) for lesson in course.reviews]
-    neutral = Lesson(course.neutral, applies=False, visits=min(1, 14_000 / len(course.neutral)))
+    neutral = Lesson(course.neutral, applies=False, visits=min(1, 20_000 / len(course.neutral)))
     others = [*course.extra, neutral, *_written(Patterns(course.lang))]
     lessons = [*reviews, *(lesson.without(openings) for lesson in others)]
 
@@ -98,9 +99,23 @@ def build_sentiment_model(course: SentimentCourse, repository: Path, work: Path)
     scorer = Scorer(WordVectors(lexicon, words, pieces, hidden=0.08), network)
     examined = Exam.of(manifest, exam)
     teach(
-        scorer, lessons, examined, course.schedule, batch_words=3072, checkpoint=work / "student.pt"
+        scorer,
+        lessons,
+        examined,
+        SCHEDULE,
+        batch_words=3072,
+        perturbation=PERTURBATION,
+        checkpoint=work / "student.pt",
     )
-    ngrams = fit_ngrams(judged, labels, course.ngram_slots, WINDOW)
+    visits = np.concatenate([np.full(len(lesson.texts), lesson.visits) for lesson in reviews])
+    ngrams = fit_ngrams(
+        judged,
+        labels,
+        visits,
+        slots=course.ngram_slots,
+        window=WINDOW,
+        with_pieces=course.lang == "zh",
+    )
     publish(finish(scorer, examined, ngrams=ngrams, may_skip=MAY_SKIP), examined, repository)
 
 
@@ -123,7 +138,7 @@ def _written(patterns: Patterns) -> list[Lesson]:
     return [
         labelled(opinions, CLASSES, visits=0.4),
         labelled(mixed, CLASSES, visits=0.1),
-        Lesson(plain + pairs, applies=False, visits=0.35),
+        Lesson(plain + pairs, applies=False, visits=0.7),
     ]
 
 

@@ -28,7 +28,8 @@ class Scorer(nn.Module):
             classes = logits[:, :-1] * self.blend[0, 0]
         else:
             weights = torch.lerp(self.blend[0], self.blend[1], (lengths / (lengths + 64))[:, None])
-            classes = logits[:, :-1] * weights[:, :1] + self.ngrams(words, lengths) * weights[:, 1:]
+            linear = self.ngrams(words, pieces, lengths)
+            classes = logits[:, :-1] * weights[:, :1] + linear * weights[:, 1:]
         return torch.cat([classes, logits[:, -1:]], dim=1)
 
 

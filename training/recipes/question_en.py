@@ -18,7 +18,7 @@ from wenliu.training.pretrained import pretrained_vectors
 
 TEACHER = "intfloat/e5-small-v2"
 
-_INTERROGATIVE = re.compile(r"(?i)(what|which|who|whose|where|when|why|how)\b")
+_INTERROGATIVE = re.compile(r"(?i)\b(what|which|who|whose|where|when|why|how)\b")
 _AUXILIARY = re.compile(r"(?i)(is|are|was|were|do|does|did|can|could|will|would|should|has|have)\b")
 _FUNCTION_WORDS = """what which who whose whom where when why how many much name is are was were do
     does did can the a an of in on for to by from that and 's"""
@@ -31,6 +31,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
     products = load(data, "product_reviews/train") + some(load(data, "pros_cons/all"), 8000)
 
     asked = [text for text in mixed + films if re.fullmatch(r"[^?.!]{12,90}\?", text)]
+    yes_or_no = [t for t in asked if _AUXILIARY.match(t) and not _INTERROGATIVE.search(t)]
     told = [*mixed, *news, *some(films, 25_000), *sentences(products, 4, 200)]
 
     def features(lexicon: Lexicon) -> tuple[Tensor, None]:
@@ -47,13 +48,14 @@ def build(data: Path, repository: Path, work: Path) -> None:
         function_words=frozenset(_FUNCTION_WORDS.split()),
         variants=30_000,
         unlabelled=[text for text in asked if _INTERROGATIVE.match(text)],
-        yes_or_no=[{"text": t, "label": "DESC:desc"} for t in asked if _AUXILIARY.match(t)],
+        yes_or_no=[{"text": t, "label": "DESC:desc"} for t in yes_or_no],
         statements=[text for text in dict.fromkeys(told) if "?" not in text],
         patterns=Patterns("en", _fillers(news)),
         dressings=[
             "{hello}{question}{please}",
             "{hello}{tell}(|,) {question}",
-            "({person} bought a {goods} {day}|i need to {act}|{pleased}|{annoyed})(.|,) {question}",
+            "({statement}|{statement}|{mine} is {faulty})(.|.|,) {question}",
+            "{question}(?|?|,) {statement}",
             "{question}? (thanks|thank you|please advise|i need to {act}|let me know|{smile})",
         ],
         question_marks="(||?|?|?|?|?|??)",

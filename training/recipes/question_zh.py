@@ -71,7 +71,8 @@ def build(data: Path, repository: Path, work: Path) -> None:
         dressings=[
             "{hello}{question}{ah}",
             "(你知道|你们知道|能告诉我|有谁知道|大家知道|可以说一下){question}吗",
-            "({day}买了{goods}|我想{act}|{mine}{fault}|{pleased}|{annoyed})(，|。| ){question}",
+            "({statement}|{statement}|{mine}{fault})(，|，|。| ){hello}{question}",
+            "{question}(？|？|，)({statement}|都{number}天了|{annoyed})",
             "{question}(？|，|? )(谢谢|谢谢啦|急用|麻烦回复一下|我想{act}|在线等|{smile})",
         ],
         question_marks="(|||？|？|？|?|。|？？)",

@@ -18,10 +18,9 @@ from wenliu.training.classifiers.sentiment_course import (
     build_sentiment_model,
 )
 from wenliu.training.datasets import load, load_for_training
-from wenliu.training.loop import Schedule
 
 TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-TAUGHT_SENTENCES = 70_000
+TAUGHT_SENTENCES = 50_000
 
 
 def build(data: Path, repository: Path, work: Path) -> None:
@@ -29,14 +28,16 @@ def build(data: Path, repository: Path, work: Path) -> None:
 
 
 def course(data: Path, work: Path) -> SentimentCourse:
-    charged = {row["word"] for row in load(data, "vader_lexicon/all") if abs(row["score"]) >= 1}
+    valences = {row["word"]: row["score"] for row in load(data, "vader_lexicon/all")}
+    charged = {word for word, valence in valences.items() if abs(valence) >= 1}
+    lexicon = [{"text": w, "label": CLASSES[v > 0]} for w, v in valences.items() if abs(v) >= 1.5]
 
     def is_charged(text: str) -> bool:
         return not charged.isdisjoint(re.findall(r"[a-z]+", text.lower()))
 
-    def features(lexicon: Lexicon) -> tuple[Tensor, None]:
+    def features(known: Lexicon) -> tuple[Tensor, None]:
         widths = {ENGLISH_ENCODER: 96, TEACHER: 64}
-        parts = [encoded_alone(name, lexicon.words, n, work) for name, n in widths.items()]
+        parts = [encoded_alone(name, known.words, n, work) for name, n in widths.items()]
         return torch.cat(parts, dim=1), None
 
     unlabelled = sentences(load_for_training(data, "imdb/unsup"), 25, 130)
@@ -56,7 +57,6 @@ def course(data: Path, work: Path) -> SentimentCourse:
         features=features,
         words=32_000,
         ngram_slots=1 << 21,
-        schedule=Schedule(epochs=7, learning_rate=4e-3, weight_decay=0.05),
         reviews=[
             labelled(films, CLASSES, visits=0.4),
             labelled(load_for_training(data, "sst2/train"), CLASSES, visits=1.5),
@@ -71,6 +71,7 @@ def course(data: Path, work: Path) -> SentimentCourse:
                 visits=0.6,
             ),
             labelled(load(data, "pros_cons/all"), CLASSES, visits=0.35),
+            labelled(lexicon, CLASSES, applies=None),
         ],
         neutral=[text for text in dict.fromkeys(plain) if not is_charged(text)],
         validation={
