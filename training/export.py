@@ -98,10 +98,18 @@ def add_shipped_models(repository: Path) -> None:
 
 @contextmanager
 def _staging(folder: Path) -> Iterator[Path]:
-    """Where to build a model's folder. Triton passes over hidden ones, even if one is left."""
+    """Where to build a model's folder, on the repository's own file system.
+
+    A killed run leaves it behind. Triton passes over a stray folder inside a model's, but takes one
+    at the top for a broken model; so that is used only while the repository is empty.
+    """
+    repository = folder.parent
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".export-") as scratch:
+        repository.mkdir(parents=True, exist_ok=True)
+        for stray in repository.glob(".export-*"):
+            shutil.rmtree(stray)
+        host = next((config.parent for config in repository.glob("*/config.pbtxt")), repository)
+        with tempfile.TemporaryDirectory(dir=host, prefix=".export-") as scratch:
             yield Path(scratch, folder.name)
     except OSError as error:
         raise WenliuError(f"Cannot write {folder}: {error.strerror}.") from None

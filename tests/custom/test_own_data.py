@@ -62,7 +62,7 @@ def test_a_new_task_is_served_on_its_topic_beside_the_shipped_ones(
     }
     served = tmp_path / "served"
     shutil.copytree(folder / "models/intent_zh", served / "intent_zh")
-    (served / ".export-of-a-killed-run" / "intent_zh").mkdir(parents=True)
+    (served / "intent_zh" / ".export-of-a-killed-run" / "intent_zh").mkdir(parents=True)
     with Triton(served) as triton:
         deployment = deploy(embedded, triton, tasks=("intent",))
         deployment.start_worker()

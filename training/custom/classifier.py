@@ -130,7 +130,7 @@ class _Course:
         return np.stack([self.exam.logits(each, name)[:, :-1] for each in members], axis=2)
 
     def gate(self) -> Gate | None:
-        gate = self._manifest.gate if self.adapted else None
+        gate: Gate | None = self._manifest.gate if self.adapted else None
         if gate and np.mean(expit(self._shipped("all")[:, -1]) > gate.threshold) <= MOST_SKIPPED:
             return gate
         return None

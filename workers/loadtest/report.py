@@ -46,6 +46,9 @@ class Report:
         target = f" with p99 within {self.max_p99_ms:g} ms" if self.max_p99_ms else ""
         if lost := sum(run.lost for run in self.runs):
             sentences = [f"Failed: {lost:,} messages were lost."]
+        elif not target:
+            answered, offered = _number(self.best.throughput), _number(self.best.rate)
+            sentences = [f"Answered {answered} messages a second of {offered}, and lost none."]
         elif self.passed:
             sentences = [f"Held {self.best.rate:,.0f} messages a second{target}, and lost none."]
         else:
