@@ -55,6 +55,12 @@ def opening(text: str) -> str:
     return fingerprint(text[: 8 * _OPENING])[:_OPENING] or text
 
 
+def reserved(validation: Iterable[Lesson], tests: Iterable[Row]) -> frozenset[str]:
+    """What every lesson must go `without`."""
+    texts = [*texts_of(tests), *(text for lesson in validation for text in lesson.texts)]
+    return frozenset(map(opening, texts))
+
+
 def hold_out(rows: Iterable[Row], percent: int) -> tuple[list[Row], list[Row]]:
     """Training rows and validation rows. The text decides, so its copies fall on one side."""
     sides: tuple[list[Row], list[Row]] = [], []

@@ -8,14 +8,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from wenliu.arrays import Array
 from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
 from wenliu.schemas.messages import Language
 from wenliu.training.classifiers import teachers
 from wenliu.training.classifiers.augmentation import variants
 from wenliu.training.classifiers.encoding import Lexicon, commonest, encode
 from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
-from wenliu.training.classifiers.lessons import Lesson, hold_out, labelled, opening, texts_of
+from wenliu.training.classifiers.lessons import Lesson, hold_out, labelled, reserved, texts_of
 from wenliu.training.classifiers.patterns import Patterns, everyday
 from wenliu.training.classifiers.sentences import some
 from wenliu.training.classifiers.served import Scorer
@@ -27,6 +26,8 @@ from wenliu.training.networks.question import QuestionSettings
 NETWORK = QuestionSettings(word_width=64, tag_width=16, hidden=64, pooling="max", dropout=0.15)
 SCHEDULE = Schedule(epochs=12, learning_rate=5e-3, weight_decay=0.02)
 MAY_SKIP = 0.02
+PIECES = 6000
+TEMPERATURE = 1.2
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def build_question_model(course: QuestionCourse, data: Path, repository: Path, w
     )
     unlabelled = [_bare(text) for text in course.unlabelled]
     checks = everyday(course.lang)
-    exam = {
+    validations = {
         course.benchmark: validation,
         "other questions": Lesson(unlabelled[::10]),
         "statements": Lesson(course.statements[::20], applies=False),
@@ -76,80 +77,95 @@ def build_question_model(course: QuestionCourse, data: Path, repository: Path, w
             [row["text"] for row in checks if row["question"] == "-"], applies=False
         ),
     }
+    exam = Exam.of(manifest, validations)
+    asked = reserved(validations.values(), checks + load(data, f"{course.benchmark}/test"))
 
     patterns = course.patterns
-    written = labelled(patterns.sentences("questions", 150), classes)
+    written = labelled(patterns.sentences("questions", 150), classes, visits=0.6)
     heads = labelled(patterns.head_noun_questions(30), classes, visits=0.4)
     remarks = texts_of(patterns.sentences("statements", 300))
-    seen = [*gold.texts] * 10 + [*unlabelled, *written.texts, *heads.texts] * 2
-    lexicon = commonest(
-        encode([*seen, *remarks, *course.statements], course.segmenter), 30_000, 6000
+    others, made = _taught(course, gold, unlabelled, work)
+    yes_or_no = [{**row, "text": _bare(row["text"])} for row in course.yes_or_no]
+    lessons = _as_messages(
+        course,
+        questions=[
+            lesson.without(asked)
+            for lesson in (
+                replace(gold, visits=2),
+                others,
+                made,
+                labelled(yes_or_no, classes, visits=0.4),
+                written,
+                heads,
+            )
+        ],
+        dressed=[lesson.without(asked) for lesson in (gold, others, written, written)],
+        statements=[
+            Lesson(course.statements, None, False, 12_000 / len(course.statements)).without(asked),
+            Lesson(remarks, None, False, visits=0.4).without(asked),
+        ],
     )
-    word_features, piece_features = course.features(lexicon)
 
-    real = commonest(
-        encode([*gold.texts, *unlabelled, *course.statements], course.segmenter), 20_000, 6000
+    # Questions are repeated, so that their words are the ones that get free vectors.
+    seen = [*gold.texts] * 10 + [*unlabelled, *written.texts, *heads.texts] * 2
+    scorer = _untaught(course, [*seen, *remarks, *course.statements], len(classes))
+    teach(scorer, lessons, exam, SCHEDULE, batch_words=1024, checkpoint=work / "student.pt")
+    publish(finish(scorer, exam, may_skip=MAY_SKIP), exam, repository)
+
+
+def _taught(
+    course: QuestionCourse, gold: Lesson, unlabelled: list[str], work: Path
+) -> tuple[Lesson, Lesson]:
+    """The unlabelled questions, and variants of all questions, as the teacher labels them."""
+    assert gold.targets is not None
+    plan, labels, classes = course.teacher, gold.labels.tolist(), gold.targets.shape[1]
+    teacher = teachers.remembered(
+        lambda: teachers.fine_tuned(plan, gold.texts, labels, classes, work / "teacher.pt"),
+        work / "teacher_logits.pt",
     )
+    real = encode([*gold.texts, *unlabelled, *course.statements], course.segmenter)
+    lexicon = commonest(real, 20_000, PIECES)
     made = variants(
         [*gold.texts, *gold.texts, *(text for n, text in enumerate(unlabelled) if n % 10)],
         course.segmenter,
-        real.words,
-        course.features(real)[0],
+        lexicon.words,
+        course.features(lexicon)[0],
         course.function_words,
         course.variants,
     )
-    teacher = teachers.remembered(
-        lambda: teachers.fine_tuned(
-            course.teacher, gold.texts, gold.labels.tolist(), len(classes), work / "teacher.pt"
-        ),
-        work / "teacher_logits.pt",
+    return (
+        Lesson(unlabelled, (teacher(unlabelled) / TEMPERATURE).softmax(1).numpy()),
+        Lesson(made, (teacher(made) / TEMPERATURE).softmax(1).numpy(), applies=None),
     )
-    questions = [
-        replace(gold, visits=2),
-        Lesson(unlabelled, _softened(teacher(unlabelled))),
-        Lesson(made, _softened(teacher(made)), applies=None),
-        labelled([{**r, "text": _bare(r["text"])} for r in course.yes_or_no], classes, visits=0.4),
-        replace(written, visits=0.6),
-        heads,
-    ]
-    asked = frozenset(
-        map(opening, [*texts_of(checks), *(t for e in exam.values() for t in e.texts)])
-    )
-    asked |= {opening(row["text"]) for row in load(data, f"{course.benchmark}/test")}
-    questions = [lesson.without(asked) for lesson in questions]
-    statements = [
-        Lesson(course.statements, applies=False, visits=12_000 / len(course.statements)),
-        Lesson(remarks, applies=False, visits=0.4),
-    ]
-    real_gold, real_others, _, _, everyday_ones, _ = questions
-    asides = [
-        text.rstrip("。.") for one in statements for text in some(one.without(asked).texts, 12_000)
-    ]
-    lessons = [
-        *(_punctuated(lesson, course.question_marks, patterns) for lesson in questions),
-        *(
-            _dressed(lesson, asides, course)
-            for lesson in (real_gold, real_others, *[everyday_ones] * 2)
-        ),
-        *(_punctuated(one.without(asked), course.full_stops, patterns) for one in statements),
+
+
+def _as_messages(
+    course: QuestionCourse,
+    *,
+    questions: list[Lesson],
+    dressed: list[Lesson],
+    statements: list[Lesson],
+) -> list[Lesson]:
+    """Everything with users' punctuation, and some questions again amid greetings and remarks."""
+    asides = [text.rstrip("。.") for lesson in statements for text in some(lesson.texts, 12_000)]
+    return [
+        *(_punctuated(lesson, course.question_marks, course.patterns) for lesson in questions),
+        *(_dressed(lesson, asides, course) for lesson in dressed),
+        *(_punctuated(lesson, course.full_stops, course.patterns) for lesson in statements),
     ]
 
+
+def _untaught(course: QuestionCourse, texts: Sequence[str], classes: int) -> Scorer:
+    lexicon = commonest(encode(texts, course.segmenter), 30_000, PIECES)
+    word_features, piece_features = course.features(lexicon)
     torch.manual_seed(0)
-    width = NETWORK.word_width
-    pieces = Table(piece_features, len(lexicon.pieces), width)
-    vectors = WordVectors(lexicon, Table(word_features, 6000, width), pieces, hidden=0.05)
-    scorer = Scorer(vectors, NETWORK.network(len(classes) + 1))
-    examined = Exam.of(manifest, exam)
-    teach(scorer, lessons, examined, SCHEDULE, batch_words=1024, checkpoint=work / "student.pt")
-    publish(finish(scorer, examined, may_skip=MAY_SKIP), examined, repository)
+    pieces = Table(piece_features, len(lexicon.pieces), NETWORK.word_width)
+    words = Table(word_features, 6000, NETWORK.word_width)
+    return Scorer(WordVectors(lexicon, words, pieces, hidden=0.05), NETWORK.network(classes + 1))
 
 
 def _bare(text: str) -> str:
     return text.rstrip(" ?？")
-
-
-def _softened(logits: Tensor) -> Array:
-    return (logits / 1.2).softmax(1).numpy()
 
 
 def _punctuated(lesson: Lesson, endings: str, patterns: Patterns) -> Lesson:

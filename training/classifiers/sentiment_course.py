@@ -15,7 +15,7 @@ from wenliu.training.classifiers import embeddings
 from wenliu.training.classifiers.embeddings import Corpus
 from wenliu.training.classifiers.encoding import Encoded, Lexicon, commonest, encode
 from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
-from wenliu.training.classifiers.lessons import Lesson, labelled, opening, texts_of
+from wenliu.training.classifiers.lessons import Lesson, labelled, reserved, texts_of
 from wenliu.training.classifiers.ngrams import fit_ngrams
 from wenliu.training.classifiers.patterns import Patterns, everyday
 from wenliu.training.classifiers.served import Scorer
@@ -77,8 +77,7 @@ def build_sentiment_model(course: SentimentCourse, repository: Path, work: Path)
             [row["text"] for row in checks if row["sentiment"] == "-"], applies=False
         ),
     }
-    asked = [*texts_of([*checks, *course.tests]), *(t for one in exam.values() for t in one.texts)]
-    openings = frozenset(map(opening, asked))
+    openings = reserved(exam.values(), [*checks, *course.tests])
     reviews = [lesson.without(openings) for lesson in course.reviews]
     neutral = Lesson(course.neutral, applies=False, visits=min(1, 20_000 / len(course.neutral)))
     others = [*course.extra, neutral, *_written(Patterns(course.lang))]

@@ -1,7 +1,7 @@
 """A classifier's forward pass against BERT-base's, on the same texts and one thread."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +51,7 @@ def compare(repository: Path, benchmark: Benchmark) -> str:
     )
 
 
-def _seconds(model: Callable[..., object], batches: Sequence[dict[str, torch.Tensor]]) -> float:
+def _seconds(model: Callable[..., object], batches: Sequence[Mapping[str, object]]) -> float:
     torch.set_num_threads(1)
     with torch.inference_mode(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
         model(**batches[-1])
