@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 import triton_python_backend_utils as triton
+from torch.utils.dlpack import from_dlpack, to_dlpack  # type: ignore[attr-defined]
 
 
 class TritonPythonModel:
@@ -28,9 +29,7 @@ class TritonPythonModel:
             return [self._answer(request) for request in requests]
 
     def _answer(self, request: Any) -> Any:
-        inputs = {
-            tensor.name(): torch.from_dlpack(tensor.to_dlpack()) for tensor in request.inputs()
-        }
+        inputs = {tensor.name(): from_dlpack(tensor.to_dlpack()) for tensor in request.inputs()}
         try:
             outputs = self._module(**inputs)
         except (RuntimeError, torch.jit.Error) as error:
@@ -40,5 +39,5 @@ class TritonPythonModel:
             output = outputs[int(name.rpartition("__")[2])]
             # Not `contiguous`: it leaves the strides of empty and one-row tensors as they are.
             dense = output.clone(memory_format=torch.contiguous_format)
-            tensors.append(triton.Tensor.from_dlpack(name, torch.to_dlpack(dense)))
+            tensors.append(triton.Tensor.from_dlpack(name, to_dlpack(dense)))
         return triton.InferenceResponse(tensors)
