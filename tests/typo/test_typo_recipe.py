@@ -48,8 +48,10 @@ def data(tmp_path_factory):
 def small(monkeypatch):
     monkeypatch.setattr(material, "TABLE_BITS", 14)
     monkeypatch.setattr(corpus, "dictionary_words", lambda: dict.fromkeys(WORDS, 50))
-    monkeypatch.setattr(typo_zh, "EPOCH_CHARACTERS", 3000)
-    monkeypatch.setattr(typo_zh, "SCHEDULE", replace(typo_zh.SCHEDULE, epochs=1))
+    monkeypatch.setattr(typo_zh, "EPOCH_CHARACTERS", 40_000)
+    monkeypatch.setattr(
+        typo_zh, "SCHEDULE", replace(typo_zh.SCHEDULE, epochs=1, learning_rate=0.01)
+    )
     monkeypatch.setattr(typo_zh, "pretrained_vectors", lambda _, ids, n: torch.zeros(len(ids), n))
 
 

@@ -20,9 +20,9 @@ def build(data: Path, repository: Path, work: Path) -> None:
         typo_zh.build(data, repository, work)
     reader = MaskedReader(LANGUAGE_MODEL)
     witness = Witness(reader).to(DEVICE)
-    sets = corpus.validation_sets(data, left_out=2000)
+    sets = corpus.validation_sets(data, left_out=1500)
     # The real errors are all wrong characters, so the other kinds have to be made up.
-    made_up = other_kinds(data, [row["text"] for row in sets[2]], count=400)
+    made_up = other_kinds(data, [row["text"] for row in sets[2]], count=300)
     hearings = [hear(detector, witness, rows) for rows in (*sets, made_up)]
     weights = fit_weights(hearings)
     learners, natives, left_out = (hearing.trial(weights) for hearing in hearings[:3])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from random import Random
 from statistics import fmean
 
 import numpy as np
@@ -22,6 +23,7 @@ from wenliu.training.typo.corpus import Source
 from wenliu.training.typo.detector import INPUTS, OUTPUTS, Detector, ServedDetector
 from wenliu.training.typo.evidence import Evidence
 from wenliu.training.typo.fitting import Ingredient
+from wenliu.training.typo.injection import Kind
 from wenliu.training.typo.material import Material, gather
 from wenliu.training.typo.ngrams import NgramCounts
 from wenliu.training.typo.trials import choose_threshold, run_trial
@@ -71,7 +73,10 @@ def build(data: Path, repository: Path, work: Path) -> None:
     )
     for weights in detector.parameters():
         weights.data = weights.data.half().float()  # the zeroed bits compress away
-    calibration = fitting.calibrate(detector, list(chain(*validation)))
+    calibration = [
+        fitting.calibrate(detector, list(chain(*validation))),
+        fitting.calibrate_gaps(detector, fitting.encode(_with_gaps(material))),
+    ]
 
     def save(table: int, threshold: float, target: Path) -> None:
         detector.evidence.ngrams.use(material.tables[[table]])
@@ -103,6 +108,16 @@ def new_detector(material: Material) -> Detector:
     )
     detector.characters.weight.data.mul_(0.1).add_(vectors, alpha=0.35)
     return detector
+
+
+def _with_gaps(material: Material) -> Source:
+    """Left-out sentences, one in five less a character: no real missing ones are at hand."""
+    source, dice = material.clean[corpus.LEFT_OUT], Random(0)
+    sentences = [
+        material.typist.mistype(sentence.text, int(dice.random() < 0.2), dice, {Kind.MISSING: 1})
+        for sentence in source.sentences[::4]
+    ]
+    return Source(sentences, source.folds[::4])
 
 
 def _batches(material: Material, epoch: int, random: np.random.Generator) -> Iterator[Tensors]:

@@ -1,5 +1,6 @@
 """The fast stage: the paper's network on characters, fed with what n-gram counts say of them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,8 +18,10 @@ from wenliu.training.typo.injection import Kind
 
 RIVALS = 3  # the best candidates by counts, which the network then weighs by meaning
 GUESSES = 16  # suggestions from the whole alphabet, besides the candidates
+FAINT_GAP = -3.5  # below these log odds, a gap is not worth trying every character in
 SUGGESTIONS = 12
-FLOOR = 0.02
+FLOOR = 0.05
+UNCALIBRATED = ((1, 0, 0, 0), (1, 0, 0, 0, 0, 0, 0, 0, 0))
 INPUTS = ("characters", "tags", "boundaries", "lengths")
 OUTPUTS = ("peaks", "places", "probabilities", "suggestions", "confidences")
 
@@ -44,6 +47,7 @@ class Detector(nn.Module):
         self.evidence = evidence
         self.first_han, self.impossible = FIRST_HAN, IMPOSSIBLE
         self.rivals, self.guesses = RIVALS, GUESSES
+        self.missing, self.faint_gap = int(Kind.MISSING), FAINT_GAP
         self.register_buffer("id_of_code_point", torch.tensor(alphabet.id_of_code_point).long())
         self.register_buffer("code_point_of_id", torch.tensor(code_points(alphabet.characters)))
         self.register_buffer("sound_of_id", torch.tensor(alphabet.sounds))
@@ -108,6 +112,35 @@ class Detector(nn.Module):
         frequency = self.evidence.frequency[rival]
         return torch.stack([network, counts, frequency, torch.ones_like(counts)], dim=1)
 
+    def gap_opinions(self, reading: Reading) -> tuple[Tensor, Tensor]:
+        """The M places that may follow a gap, and [M, 9] on each: the network's log odds, the
+        counts of the best filling, those of the two characters as they stand, and 1.
+        """
+        places = torch.nonzero(reading.logits[:, self.missing] > self.faint_gap).squeeze(1)
+        _, best = self._fillings(reading, places)
+        far_left, left, typed, right, far_right, _ = [ids[places] for ids in reading.near]
+        context = [far_left, left, right, far_right]
+        own = self.evidence.ngrams(context, typed.unsqueeze(1), reading.tables[places]).squeeze(2)
+        odds = reading.logits[places, self.missing].unsqueeze(0)
+        opinions = [odds, best, own[1:2], torch.maximum(own[3:4], own[4:]), torch.ones_like(odds)]
+        return places, torch.cat(opinions).t()
+
+    def _fillings(self, reading: Reading, places: Tensor) -> tuple[Tensor, Tensor]:
+        """How well each character fits before these places [M, V]; the best one's counts [5, M]."""
+        alphabet = torch.arange(self.sound_of_id.size(0), device=places.device)
+        fits: list[Tensor] = []
+        best: list[Tensor] = []
+        for some in places.split(16):  # to stay in the cache
+            context = [ids[some] for ids in reading.near[:4]]
+            ids = alphabet.expand(some.size(0), -1)
+            counts = self.evidence.ngrams(context, ids, reading.tables[some])
+            # The trigram that spans the gap matters most.
+            fit = counts[0] + counts[1] + counts[2] + 3 * counts[3] + counts[4]
+            fit = (fit - 4 * self.evidence.frequency).masked_fill(ids < self.first_han, 0)
+            fits.append(fit)
+            best.append(counts[:, alphabet[: some.size(0)], fit.argmax(1)])
+        return torch.cat(fits), torch.cat(best, dim=1)
+
     def suggest(
         self, reading: Reading, places: Tensor, missing: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
@@ -123,16 +156,18 @@ class Detector(nn.Module):
 
         candidates = reading.candidates[places].long().masked_fill(gap, 0)
         spent = torch.cat([candidates, typed.unsqueeze(1).masked_fill(gap, 0)], dim=1)
-        fresh = everything.detach().scatter(1, spent, -1e4)[:, self.first_han :]
-        guesses = fresh.topk(self.guesses)[1] + self.first_han
+        after = [torch.where(missing, typed, right), torch.where(missing, right, far_right)]
+        context, tables = [far_left, left, after[0], after[1]], reading.tables[places]
+        fresh = everything.detach().scatter(1, spent, -1e4)
+        if not self.training and bool(missing.any()):
+            # A gap has no candidates, so the counts of every character help to fill it.
+            fresh[missing] = fresh[missing] / 4 + self._fillings(reading, places[missing])[0]
+        guesses = fresh[:, self.first_han :].topk(self.guesses)[1] + self.first_han
         listed = torch.cat([candidates, guesses], dim=1)
 
-        after = [torch.where(missing, typed, right), torch.where(missing, right, far_right)]
         slips = functional.pad(self.evidence.slips[typed], (0, self.guesses), value=-3.0)
         slips = slips.masked_fill(gap, -3.0)
-        described = self.evidence.describe(
-            [far_left, left, after[0], after[1]], listed, slips, reading.tables[places]
-        )
+        described = self.evidence.describe(context, listed, slips, tables)
         meaning = everything.log_softmax(1).gather(1, listed)
         gains = functional.pad(reading.gains[places].detach(), (0, self.guesses), value=-12.0)
         gains = gains.clamp(min=-12).masked_fill(gap, -12.0)
@@ -145,18 +180,18 @@ class ServedDetector(Served):
     """Returns each row's highest probability below `FLOOR`, and the M places that reach it.
 
     A place is its row, column and kind. It has a probability, and code points to write there, best
-    first, with their log probabilities. `calibration` weighs the detector's opinions.
+    first, with their log probabilities. `calibration` weighs `opinions` and `gap_opinions`.
     """
 
     def __init__(
         self,
         manifest: TypoManifest,
         detector: Detector,
-        calibration: Sequence[float] = (1, 0, 0, 0),
+        calibration: Sequence[Sequence[float]] = UNCALIBRATED,
     ) -> None:
         super().__init__(manifest)
         self.detector = detector
-        self.calibration, self.floor = list(map(float, calibration)), FLOOR
+        self.calibration, self.floor = [list(map(float, row)) for row in calibration], FLOOR
         self.suggestions = SUGGESTIONS
         self.missing = int(Kind.MISSING) - 1
 
@@ -165,11 +200,13 @@ class ServedDetector(Served):
     ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
         width = characters.size(1)
         reading = self.detector(characters, tags, boundaries, lengths, torch.zeros_like(lengths))
-        weights = torch.tensor(self.calibration, device=characters.device)
-        wrong = (self.detector.opinions(reading) * weights).sum(1, keepdim=True)
-        # No real errors of the other kinds are at hand, so they borrow that slope and intercept.
-        others = reading.logits[:, 2:] * weights[:2].sum() + weights[3]
-        errors = torch.cat([wrong, others], dim=1)
+        of_wrong, of_gaps = [torch.tensor(row, device=lengths.device) for row in self.calibration]
+        # Training ended with errors about twice as dense as natives make them.
+        errors = reading.logits[:, 1:] - math.log(2)
+        errors[:, 0] = (self.detector.opinions(reading) * of_wrong).sum(1)
+        if bool((reading.logits[:, self.detector.missing] > self.detector.faint_gap).any()):
+            gaps, opinions = self.detector.gap_opinions(reading)
+            errors[gaps, self.missing] = (opinions * of_gaps).sum(1)
         probabilities = errors.logsumexp(1).sigmoid() * (reading.near[2] >= self.detector.first_han)
         suspect = probabilities >= self.floor
         places = torch.nonzero(suspect).squeeze(1)

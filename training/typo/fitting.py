@@ -1,7 +1,7 @@
 """Train a detector on a stream of sentences with fresh errors."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -19,7 +19,7 @@ from wenliu.text import normalise, segment
 from wenliu.training.loop import to_tensors
 from wenliu.training.typo.alphabet import code_points
 from wenliu.training.typo.corpus import Source
-from wenliu.training.typo.detector import INPUTS, Detector, Reading
+from wenliu.training.typo.detector import INPUTS, UNCALIBRATED, Detector, Reading
 from wenliu.training.typo.injection import Kind, Typist
 
 SEGMENTER = Segmenter(name="rjieba")
@@ -27,7 +27,6 @@ WINDOW = 128
 BATCH_CHARACTERS = 3072
 # The corpora were never proofread, so about this share of the errors in a batch are marked clean.
 UNMARKED = 0.04
-_DOUBT = -6
 _CLAUSE = re.compile(r"[^,。!?;:]+[,。!?;:]*")
 _NO_PAUSES = str.maketrans("", "", ",。!?;:、")
 
@@ -137,10 +136,29 @@ def calibrate(detector: Detector, batches: Sequence[Tensors]) -> list[float]:
     for batch in batches:
         reading, kinds, _ = _read(detector, batch)
         # The plainly clean characters are nearly all, and would decide the fit.
-        doubted = reading.logits[:, 1] > _DOUBT
+        doubted = reading.logits[:, 1] >= reading.logits[:, 1].quantile(0.8)
         labels.append(kinds[doubted] == Kind.WRONG)
         opinions.append(detector.opinions(reading)[doubted])
-    regression = LogisticRegression(fit_intercept=False)
+    return _regress(opinions, labels)
+
+
+@torch.no_grad()
+def calibrate_gaps(detector: Detector, batches: Iterable[Tensors]) -> list[float]:
+    """Likewise for missing characters. With no gap to learn from, the network speaks alone."""
+    labels, opinions = [], []
+    for batch in batches:
+        reading, kinds, _ = _read(detector, batch)
+        if (reading.logits[:, Kind.MISSING] > detector.faint_gap).any():
+            places, said = detector.gap_opinions(reading)
+            labels.append(kinds[places] == Kind.MISSING)
+            opinions.append(said)
+    if not labels or len(torch.cat(labels).unique()) < 2:
+        return list(UNCALIBRATED[1])
+    return _regress(opinions, labels)
+
+
+def _regress(opinions: list[Tensor], labels: list[Tensor]) -> list[float]:
+    regression = LogisticRegression(fit_intercept=False, max_iter=1000)
     return list(regression.fit(torch.cat(opinions).cpu(), torch.cat(labels).cpu()).coef_[0])
 
 

@@ -11,7 +11,7 @@ from wenliu.schemas.messages import Typo, TypoResult
 from wenliu.training.datasets import Row
 from wenliu.training.typo.scoring import Edit, Scores, answered, differences, score
 
-THRESHOLDS = [step / 100 for step in range(2, 100)]
+THRESHOLDS = [step / 100 for step in range(5, 100)]
 LEARNER_FALSE_ALARMS = 0.08
 
 

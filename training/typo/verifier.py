@@ -18,8 +18,8 @@ from wenliu.training.networks.layers import real_steps
 from wenliu.training.typo.alphabet import CODE_POINTS
 
 OUTPUTS = ("probabilities", "suggestions", "confidences")
-CONTEXT = 12
-FLOOR = 0.04
+CONTEXT = 10
+FLOOR = 0.07
 # Normalisation made punctuation narrow, which BERT saw wide; and it has no curly quotes.
 _AS_PRETRAINED = dict(zip(",!?;:()“”", "，！？；：（）「」", strict=True))
 
