@@ -11,7 +11,7 @@ from wenliu.training.typo.material import other_kinds
 from wenliu.training.typo.trials import choose_threshold
 from wenliu.training.typo.verifier import Adapter, MaskedReader, Witness, export_verifier
 
-LEFT_OUT_FALSE_ALARMS = 0.025
+LEFT_OUT_FALSE_ALARMS = 0.02
 
 
 def build(data: Path, repository: Path, work: Path) -> None:
