@@ -23,7 +23,7 @@ from wenliu.settings import ModelSettings, TopicSettings
 from wenliu.workers.local.stack import local_stack
 
 PEER_ROWS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
-CONVENTIONAL_MESSAGES = 600
+CONVENTIONAL_MESSAGES = 400
 # jieba and rjieba cut a few texts differently; the other arms must agree all but exactly.
 LEAST_AGREEMENT = {"wenliu": 0.9999, "tuned_peer": 0.9999, "conventional": 0.9}
 ARMS = (*COMMANDS, "floor")

@@ -27,10 +27,10 @@ class Workload:
 
 WORKLOADS = {
     "question": Workload(("question",), 32_000, _QUESTIONS, texts.questions()),
-    "sentiment": Workload(("sentiment",), 16_000, _REVIEWS, texts.reviews()),
-    "typo": Workload(("typo",), 6_000, _SENTENCES, texts.reviews(seed=1)),
+    "sentiment": Workload(("sentiment",), 12_000, _REVIEWS, texts.reviews()),
+    "typo": Workload(("typo",), 4_000, _SENTENCES, texts.reviews(seed=1)),
     "all": Workload(
-        ("question", "sentiment", "typo"), 6_000, (*_QUESTIONS, *_REVIEWS), texts.mixed(seed=2)
+        ("question", "sentiment", "typo"), 3_000, (*_QUESTIONS, *_REVIEWS), texts.mixed(seed=2)
     ),
 }
 
