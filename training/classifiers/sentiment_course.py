@@ -1,7 +1,8 @@
 """What the Chinese and English sentiment recipes share: from their material to an export."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from wenliu.training.classifiers.embeddings import Corpus
 from wenliu.training.classifiers.encoding import Encoded, Lexicon, commonest, encode
 from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
 from wenliu.training.classifiers.lessons import Lesson, labelled, reserved, texts_of
-from wenliu.training.classifiers.ngrams import fit_ngrams
+from wenliu.training.classifiers.ngrams import Ngrams, fit_ngrams
 from wenliu.training.classifiers.patterns import Patterns, everyday
 from wenliu.training.classifiers.served import Scorer
 from wenliu.training.classifiers.vectors import Table, WordVectors
@@ -39,6 +40,7 @@ FUSION = (0.3, 0.3, 0.4)  # Word2vec, GloVe, SSWE
 CHANNEL_WIDTH = 96
 PERTURBATION = 2.5
 SCHEDULE = Schedule(epochs=5, learning_rate=5e-3, weight_decay=0.1)
+LAST_COURSE = Schedule(epochs=1, learning_rate=1.2e-3)
 WINDOW = 512
 MAY_SKIP = 0.035
 
@@ -97,25 +99,27 @@ def build_sentiment_model(course: SentimentCourse, repository: Path, work: Path)
     network = course.network.network(len(CLASSES) + 1)
     scorer = Scorer(WordVectors(lexicon, words, pieces, hidden=0.08), network)
     examined = Exam.of(manifest, exam)
-    teach(
-        scorer,
-        lessons,
-        examined,
-        SCHEDULE,
-        batch_words=3072,
-        perturbation=PERTURBATION,
-        checkpoint=work / "student.pt",
-    )
-    visits = np.concatenate([np.full(len(lesson.texts), lesson.visits) for lesson in reviews])
-    ngrams = fit_ngrams(
-        judged,
-        labels,
-        visits,
+    teach_on = partial(teach, scorer, exam=examined, batch_words=3072, perturbation=PERTURBATION)
+    teach_on(lessons, schedule=SCHEDULE, checkpoint=work / "student.pt")
+
+    # Reviews seldom negate a bad word, so a short last course is rich in such sentences.
+    negations = labelled(Patterns(course.lang).sentences("negations", 2000), CLASSES)
+    negations = negations.without(openings)
+    revision = [replace(lesson, visits=0.12 * lesson.visits) for lesson in lessons]
+    teach_on([*revision, negations], schedule=LAST_COURSE)
+    ngrams = _ngrams(course, [*reviews, replace(negations, visits=0.3)])
+    publish(finish(scorer, examined, ngrams=ngrams, may_skip=MAY_SKIP), examined, repository)
+
+
+def _ngrams(course: SentimentCourse, lessons: Sequence[Lesson]) -> Ngrams:
+    return fit_ngrams(
+        encode([text for lesson in lessons for text in lesson.texts], course.segmenter),
+        np.concatenate([lesson.labels for lesson in lessons]),
+        np.concatenate([np.full(len(lesson.texts), lesson.visits) for lesson in lessons]),
         slots=course.ngram_slots,
         window=WINDOW,
         with_pieces=course.lang == "zh",
     )
-    publish(finish(scorer, examined, ngrams=ngrams, may_skip=MAY_SKIP), examined, repository)
 
 
 def _written(patterns: Patterns) -> list[Lesson]:
