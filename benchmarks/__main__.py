@@ -82,7 +82,8 @@ async def _compare(
     rows = await _best_rows(arms["tuned_peer"], requests[: len(requests) // 4])
     rates, agreement = defaultdict(list), {}
     for _ in range(rounds):
-        seconds, results = await floor(engine, requests)
+        # On a thread, as this loop also relays the broker.
+        seconds, results = await asyncio.to_thread(asyncio.run, floor(engine, requests))
         rates["floor"].append(len(requests) / seconds)
         expected = _labels(results)
         for name, arm in arms.items():
