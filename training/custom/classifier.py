@@ -164,8 +164,7 @@ class _Course:
 
 _RECIPE = (
     "A BiLSTM on word and POS embeddings, whose word vectors are the shipped models', and a linear "
-    "SVM on word and character n-grams and the mean word vector. Their blend, which also "
-    "calibrates them, is fitted on the validation rows; "
-    "the SVM is then fitted again on all rows."
+    "model on word and character n-grams and the mean word vector. Their blend, which also "
+    "calibrates them, is fitted on the validation rows; the linear model is then fitted on all."
 )
 _ADAPTED = " The shipped model of this task is a third member, its answers mapped to these labels."

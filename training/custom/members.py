@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array, hstack, vstack
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import ComplementNB
 from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 from torch import Tensor, nn
@@ -42,7 +43,7 @@ class ShippedVectors(nn.Module):
 
 
 class Keywords(nn.Module):
-    """A linear SVM on TF-IDF of word and character n-grams, and on the mean word vector."""
+    """A linear SVM and naive Bayes on TF-IDF of word and character n-grams, and the mean vector."""
 
     rarity: Tensor
     centre: Tensor
@@ -69,10 +70,11 @@ class Keywords(nn.Module):
 
         features = hstack([normalize(terms * rarity), self._gist(means).numpy()], format="csr")
         features.indices, features.indptr = np.int32(features.indices), np.int32(features.indptr)
-        svm = LinearSVC(random_state=0).fit(
-            features, labels[windows.owners[np.concatenate(groups)]]
-        )
-        weights, bias = (part * _ODDS_PER_MARGIN for part in _for_each_class(svm))
+        labels = labels[windows.owners[np.concatenate(groups)]]
+        svm = LinearSVC(random_state=0).fit(features, labels)
+        weights, bias = _for_each_class(svm)
+        weights[:, :size] += _naive_bayes(features[:, :size], labels, weights[:, :size])
+        weights, bias = weights * _ODDS_PER_MARGIN, bias * _ODDS_PER_MARGIN
         self.register_buffer("term_weights", weights[:, :size].T.half().contiguous())
         self.gist_weights, self.bias = nn.Parameter(weights[:, size:].clone()), nn.Parameter(bias)
 
@@ -157,6 +159,18 @@ class Blend(Served):
             parts.append(member(words, pieces, tags, lengths))
         classes = torch.stack(parts, dim=2)[:, :-1] @ self.weights
         return self.manifest, torch.cat([classes, parts[-1][:, -1:]], dim=1)
+
+
+def _naive_bayes(features: csr_array, labels: Array, beside: Tensor) -> Tensor:
+    """Its weights, half as loud as those `beside` it. It is steadier than an SVM on rare terms."""
+    weights = ComplementNB(alpha=0.3).fit(features, labels).feature_log_prob_
+    weights -= weights.mean(axis=0)
+    weights[:, 0] = 0  # the unknown term
+
+    def spread(each: Array) -> float:
+        return float((features @ each.T).std(axis=1).mean())
+
+    return torch.from_numpy(weights * spread(beside.numpy()) / (2 * spread(weights) + 1e-9)).float()
 
 
 def _for_each_class(model: Any) -> tuple[Tensor, Tensor]:

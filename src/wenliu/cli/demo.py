@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Any
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from wenliu.concurrency import first_to_finish, until_interrupted
@@ -52,7 +52,8 @@ async def _run(models: ModelSettings, console: Console) -> None:
         await first_to_finish(collect(), stack.watch())
 
     models_at = f"Triton {stack.triton}" if stack.triton else "in-process models"
-    table = Table("text", *stack.tasks, title=f"Kafka {stack.kafka.brokers} → worker → {models_at}")
+    columns = (Column(name, overflow="fold") for name in ("text", *stack.tasks))
+    table = Table(*columns, title=f"Kafka {stack.kafka.brokers} → worker → {models_at}")
     for index, text in enumerate(SAMPLES):
         table.add_row(text, *(_summary(rows[index][task]) for task in stack.tasks))
     console.print(table)
