@@ -3,22 +3,18 @@
 import asyncio
 import logging
 import tempfile
+from functools import cache
 from unittest.mock import patch
 
 import faust
-import jieba.posseg
 import msgspec
 
 from wenliu.api import open_analyzer, open_engine
 from wenliu.schemas.messages import INPUT, Request
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
+from wenliu.text.python_jieba import PythonJieba
 
 CONCURRENCY = 32
-
-
-class PythonJieba:
-    def tag(self, text: str) -> list[tuple[str, str]]:
-        return [(word, tag) for word, tag in jieba.posseg.cut(text)]
 
 
 async def main(state: str) -> None:
@@ -50,10 +46,9 @@ async def main(state: str) -> None:
 
 
 if __name__ == "__main__":
-    jieba.setLogLevel(logging.ERROR)
     logging.disable(logging.WARNING)
     with (
-        patch("wenliu.text.segment._jieba", lambda _: PythonJieba()),
+        patch("wenliu.text.segment._tagger", cache(lambda _: PythonJieba())),
         tempfile.TemporaryDirectory() as folder,
     ):
         asyncio.run(main(folder))

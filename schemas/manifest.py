@@ -18,7 +18,7 @@ class Frozen(BaseModel):
 class Segmenter(Frozen):
     """How the model's training text was cut into words."""
 
-    name: Literal["rjieba", "english"]
+    name: Literal["rjieba", "jieba", "english"]
     dictionary: tuple[str, ...] = ()
 
 

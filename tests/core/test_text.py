@@ -12,6 +12,7 @@ from wenliu.schemas.manifest import Segmenter
 from wenliu.text import TAGS, detect_languages, normalise, segment
 
 CHINESE, ENGLISH = Segmenter(name="rjieba"), Segmenter(name="english")
+JIEBA = Segmenter(name="jieba")
 TRICKY = st.sampled_from([*"這质量很差发货a Z'nt1.\t\r\n\0\u200b\u3000ＵＳ３，👍\ufe0fé\ud83dİ㍿"])
 TEXTS = st.lists(st.text(TRICKY | st.characters(), max_size=20), max_size=6)
 
@@ -45,7 +46,7 @@ def test_offsets_rise_and_point_at_the_characters_as_sent(texts):
             assert (normalise([text[offset]]).strings()[0] or " ") == chr(code)
 
 
-@given(TEXTS, st.sampled_from([CHINESE, ENGLISH]))
+@given(TEXTS, st.sampled_from([CHINESE, JIEBA, ENGLISH]))
 def test_a_text_is_encoded_the_same_alone_and_in_a_batch(texts, segmenter):
     batch = normalise(texts)
     together = segment(batch, segmenter)
@@ -70,9 +71,16 @@ def test_english_as_typed_is_cut_like_a_tokenised_corpus():
     assert words("I don't think it's OK.", ENGLISH) == words("i do n't think it 's ok .", ENGLISH)
 
 
-def test_a_dictionary_keeps_its_words_whole():
-    assert "衣见钟晴" not in words("衣见钟晴的围巾")
-    assert "衣见钟晴" in words("衣见钟晴的围巾", Segmenter(name="rjieba", dictionary=("衣見鐘晴",)))
+@pytest.mark.parametrize("name", ["rjieba", "jieba"])
+def test_a_dictionary_keeps_its_words_whole(name):
+    assert "长江围巾" in words("长江围巾很暖", Segmenter(name=name, dictionary=("長江圍巾",)))
+    assert "长江围巾" not in words("长江围巾很暖", Segmenter(name=name))
+
+
+def test_jieba_reads_long_texts_in_bounded_runs_and_loses_nothing():
+    clause = "我们今天在图书馆认真研究问题,"
+    assert words(clause * 40, JIEBA) == words(clause, JIEBA) * 40
+    assert words("a" * 300, JIEBA) == ["a" * 128, "a" * 128, "a" * 44]
 
 
 @pytest.mark.parametrize(

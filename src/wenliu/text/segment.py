@@ -11,6 +11,7 @@ import rjieba
 from wenliu.arrays import Array, bounds, positions
 from wenliu.schemas.manifest import Segmenter
 from wenliu.text.normalise import Normalised, Script, normalise
+from wenliu.text.python_jieba import PythonJieba
 
 # Exported models index this list, so it may only grow at its end. 0 is padding, 1 any other tag.
 # English has no tagger that works offline, so its tags are the word's shape.
@@ -88,20 +89,20 @@ def segment(text: Normalised, segmenter: Segmenter) -> Segmented:
         tokens = _ENGLISH_TOKEN.findall(text.joined())
         lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
         return Segmented(text, segmenter, lengths, _shapes(text.scripts, lengths))
-    pairs = _jieba(segmenter.dictionary).tag(text.joined())
+    pairs = _tagger(segmenter).tag(text.joined())
     lengths = np.fromiter(map(len, map(itemgetter(0), pairs)), np.int64, len(pairs))
     tags = bytes(map(_TAG_IDS.__getitem__, map(itemgetter(1), pairs)))
     return Segmented(text, segmenter, lengths, np.frombuffer(tags, np.uint8))
 
 
 @lru_cache(maxsize=8)
-def _jieba(dictionary: tuple[str, ...]) -> rjieba.Jieba:
-    if not dictionary:
+def _tagger(segmenter: Segmenter) -> rjieba.Jieba | PythonJieba:
+    if segmenter.name == "rjieba" and not segmenter.dictionary:
         return rjieba._DEFAULT_JIEBA
-    jieba = rjieba.Jieba()
-    for word in normalise(dictionary).strings():
-        jieba.add_word(word, None, "nz")
-    return jieba
+    tagger = rjieba.Jieba() if segmenter.name == "rjieba" else PythonJieba()
+    for word in normalise(segmenter.dictionary).strings() if segmenter.dictionary else ():
+        tagger.add_word(word, None, "nz")
+    return tagger
 
 
 def _shapes(scripts: Array, lengths: Array) -> Array:
