@@ -42,10 +42,11 @@ class Schedule:
 
 @dataclass
 class History:
-    """Each epoch's mean training loss and validation score."""
+    """Each epoch's mean training loss, validation score, and whatever else was observed."""
 
     losses: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
+    observed: list[dict[str, float]] = field(default_factory=list)
 
     @property
     def epochs_since_best(self) -> int:
@@ -61,12 +62,13 @@ def fit(
     *,
     name: str = "training",
     checkpoint: Path | None = None,
+    observe: Callable[[], dict[str, float]] = dict,
 ) -> History:
     """Train on `DEVICE`, and leave the best-scoring weights in `network`, on the CPU, in eval mode.
 
     `batches(epoch, random)` is listed once an epoch, so large inputs are best made inside `loss`.
-    `validate` runs in eval mode without gradients; higher is better. A run resumes from its
-    checkpoint, which is written after every epoch, and goes on as if it had never stopped.
+    `validate` and `observe` run in eval mode without gradients; a higher score is better. A run
+    resumes from its checkpoint, which is written after every epoch, as if it had never stopped.
     """
     network.to(DEVICE)
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
@@ -104,6 +106,7 @@ def fit(
             network.eval()
             with torch.no_grad():
                 history.scores.append(float(validate()))
+                history.observed.append(observe())
             history.losses.append(total / len(listed))
             if history.epochs_since_best == 0:
                 best = copy.deepcopy(network.state_dict())
@@ -114,7 +117,7 @@ def fit(
             )
             if checkpoint:
                 state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
-                _save({**state, "history": vars(history), "best": best}, checkpoint)
+                save_whole({**state, "history": vars(history), "best": best}, checkpoint)
 
     network.load_state_dict(best)
     network.cpu().eval()
@@ -134,8 +137,9 @@ def _learning_rate(schedule: Schedule, share_done: float) -> float:
     return schedule.learning_rate * min(share_done / warm_up, (1 - share_done) / (1 - warm_up))
 
 
-def _save(state: dict[str, Any], checkpoint: Path) -> None:
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = checkpoint.with_suffix(".partial")
+def save_whole(state: dict[str, Any], file: Path) -> None:
+    """A killed run leaves the old file or the new one, never a part."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = file.with_suffix(".partial")
     torch.save(state, unfinished)
-    unfinished.replace(checkpoint)
+    unfinished.replace(file)

@@ -1,12 +1,10 @@
 """`wenliu evaluate` and `wenliu train`, as commands."""
 
-import gzip
-import json
-
 import pytest
 from tiny_classifiers import REVIEWS, TINY
 from typer.testing import CliRunner
 
+from support.datasets import write_split
 from wenliu.cli import app
 from wenliu.schemas.errors import WenliuError
 from wenliu.training.evaluation.report import calibration_error
@@ -32,10 +30,8 @@ def test_a_benchmark_is_scored_beside_the_baseline_and_drawn(evaluate, tmp_path)
         "test": [*rows[:3], {**rows[3], "label": "positive"}],
         "train": [{**row, "text": row["text"] + "啊"} for row in rows],
     }
-    (tmp_path / "chnsenticorp").mkdir()
     for name, split in splits.items():
-        content = gzip.compress("\n".join(map(json.dumps, split)).encode())
-        (tmp_path / f"chnsenticorp/{name}.jsonl.gz").write_bytes(content)
+        write_split(tmp_path, f"chnsenticorp/{name}", split)
 
     result = evaluate("--data", tmp_path, "--lang", "zh", "--plots", tmp_path / "plots")
     assert "most probable class: 75.0% (linear baseline 75.0%)" in result.stdout

@@ -1,14 +1,14 @@
 """The recipe and the evaluation, on a data folder of a few made-up rows."""
 
-import gzip
-import json
 import re
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import pytest
 import torch
 
+from support.datasets import write_split
 from wenliu import Wenliu
 from wenliu.schemas.errors import WenliuError
 from wenliu.settings import ModelSettings, TritonSettings
@@ -23,10 +23,7 @@ WORDS = "我们 今天 已经 天气 图书馆 研究 问题 认真 需要 作�
 def data(tmp_path_factory):
     folder, dice = tmp_path_factory.mktemp("data"), Random(0)
 
-    def write(split, rows):
-        file = folder / f"{split}.jsonl.gz"
-        file.parent.mkdir(exist_ok=True)
-        file.write_bytes(gzip.compress("\n".join(map(json.dumps, rows)).encode()))
+    write = partial(write_split, folder)
 
     def texts(count):
         return ["".join(dice.sample(WORDS, 6)) + "。" for _ in range(count)]

@@ -14,6 +14,7 @@ from scipy.sparse import coo_array, csr_array
 from torch import Tensor, nn
 
 from wenliu.arrays import Array, bounds
+from wenliu.training.classifiers.encoding import Encoded, Lexicon
 from wenliu.training.loop import DEVICE, Schedule, fit
 
 WINDOW = 5
@@ -25,9 +26,18 @@ class Corpus:
     lengths: Array  # [texts]
     entries: int
 
+    @classmethod
+    def of(cls, texts: Encoded, lexicon: Lexicon) -> "Corpus":
+        return cls(lexicon.rows(texts), texts.lengths, len(lexicon.words))
+
     @property
     def owners(self) -> Array:
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+
+def channels(whole: Corpus, judged: Corpus, positive: Array, width: int) -> list[Tensor]:
+    """Word2vec and GloVe of the whole text, and SSWE of the part whose polarity is known."""
+    return [word2vec(whole, width), glove(whole, width), sswe(judged, positive, width)]
 
 
 def fuse(channels: Sequence[Tensor], weights: Sequence[float]) -> Tensor:

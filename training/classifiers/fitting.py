@@ -1,13 +1,13 @@
 """Teach a classifier its lessons, then calibrate it and set its gate on validation texts."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.special import expit
+from scipy.special import expit, softmax
 from torch import Tensor, nn
 
 from wenliu.arrays import Array
@@ -15,12 +15,12 @@ from wenliu.batching import pad
 from wenliu.schemas.manifest import ClassifierManifest
 from wenliu.tasks.classify import mean_by_owner
 from wenliu.training.classifiers.encoding import Encoded, encode
-from wenliu.training.classifiers.lessons import Lesson
+from wenliu.training.classifiers.lessons import Lesson, all_texts
 from wenliu.training.classifiers.ngrams import Ngrams
 from wenliu.training.classifiers.served import OUTPUTS, Classifier, Scorer
 from wenliu.training.classifiers.vectors import WordVectors
 from wenliu.training.export import export
-from wenliu.training.loop import History, Schedule, fit, to_tensors
+from wenliu.training.loop import DEVICE, History, Schedule, fit, to_tensors
 
 GATE_WEIGHT = 0.5
 MOST_ROWS = 128
@@ -52,10 +52,15 @@ class Exam:
         return {name: one for name, one in self.lessons.items() if one.targets is not None}
 
     def accuracies(self, scorer: Scorer) -> dict[str, float]:
-        return {
-            name: float(np.mean(self.logits(scorer, name)[:, :-1].argmax(1) == lesson.labels))
-            for name, lesson in self.labelled.items()
-        }
+        """Where there are fine labels, the mean of the fine and the coarse accuracy."""
+        families = _families(self.manifest)
+
+        def accuracy(name: str, truth: Array) -> float:
+            shares = softmax(self.logits(scorer, name)[:, :-1], axis=1)
+            coarse = families[truth, (shares @ families).argmax(1)]
+            return float(np.mean([shares.argmax(1) == truth, coarse]))
+
+        return {name: accuracy(name, lesson.labels) for name, lesson in self.labelled.items()}
 
 
 def teach(
@@ -67,21 +72,30 @@ def teach(
     batch_words: int,
     perturbation: float = 0.0,
     checkpoint: Path | None = None,
+    encoded: Encoded | None = None,
+    kin: Array | None = None,
+    observe: Callable[[], dict[str, float]] = dict,
 ) -> History:
     """Each window of a long text is taught the whole text's answer.
 
     With a `perturbation`, each row is taught again after its word vectors are moved that far in
-    the most misleading direction (Miyato et al. 2017).
+    the most misleading direction (Miyato et al. 2017). Pass the lessons' texts as `encoded` to
+    save segmenting them again. Texts with one number in `kin` share a batch.
     """
-    texts = encode([text for lesson in lessons for text in lesson.texts], exam.manifest.segmenter)
+    texts = encoded or encode(all_texts(lessons), exam.manifest.segmenter)
     windows = texts.windows(exam.manifest.window)
     targets = np.concatenate([_targets(lesson, len(exam.manifest.labels)) for lesson in lessons])
     visits = np.concatenate([np.full(len(lesson.texts), lesson.visits) for lesson in lessons])
 
+    families = torch.from_numpy(_families(exam.manifest)).to(DEVICE)
+
     def batches(epoch: int, random: np.random.Generator) -> list[Array]:
         draws = (visits[windows.owners] + random.random(len(windows))).astype(int)
         drawn = random.permutation(np.repeat(np.arange(len(windows)), draws))
-        groups = [drawn[rows] for rows in _like_lengths(windows.lengths[drawn], batch_words)]
+        lengths = windows.lengths[drawn]
+        if kin is not None:
+            drawn, lengths = _side_by_side(drawn, lengths, kin[windows.owners[drawn]])
+        groups = [drawn[rows] for rows in _like_lengths(lengths, batch_words)]
         return [groups[index] for index in random.permutation(len(groups))]
 
     def loss(rows: Array) -> Tensor:
@@ -89,13 +103,13 @@ def teach(
         tensors = to_tensors(inputs, scorer)
         wanted = tensors.pop("targets")
         if not perturbation:
-            return _loss(scorer(**tensors), wanted)
+            return _loss(scorer(**tensors), wanted, families)
         vectors = scorer.vectors(tensors["words"], tensors["pieces"])
         clean, rest = vectors.detach().requires_grad_(), (tensors["tags"], tensors["lengths"])
-        _loss(scorer.network(clean, *rest), wanted).backward()
+        _loss(scorer.network(clean, *rest), wanted, families).backward()
         assert clean.grad is not None
         worst = nn.functional.normalize(clean.grad.flatten(1), eps=1e-20).view_as(clean)
-        return _loss(scorer.network(vectors + perturbation * worst, *rest), wanted)
+        return _loss(scorer.network(vectors + perturbation * worst, *rest), wanted, families)
 
     def validate() -> float:
         # By the root of a set's size, so that no set dominates and a small one's noise is damped.
@@ -103,7 +117,9 @@ def teach(
         return float(np.average(list(exam.accuracies(scorer).values()), weights=weights))
 
     name = exam.manifest.model_name
-    return fit(scorer, batches, loss, validate, schedule, name=name, checkpoint=checkpoint)
+    return fit(
+        scorer, batches, loss, validate, schedule, name=name, checkpoint=checkpoint, observe=observe
+    )
 
 
 def finish(
@@ -141,12 +157,28 @@ def _targets(lesson: Lesson, classes: int) -> Array:
     return targets
 
 
-def _loss(logits: Tensor, targets: Tensor) -> Tensor:
-    gates = targets[:, -1]
-    gate = nn.functional.binary_cross_entropy_with_logits(
+def _families(manifest: ClassifierManifest) -> Array:
+    """[classes, labels], true where a fine class belongs to a coarse label."""
+    families: Array = np.array(manifest.labels)[:, None] == np.unique(manifest.labels)
+    return families
+
+
+def _loss(logits: Tensor, targets: Tensor, families: Tensor) -> Tensor:
+    gates, classes = targets[:, -1], targets[:, :-1]
+    loss = GATE_WEIGHT * nn.functional.binary_cross_entropy_with_logits(
         logits[:, -1], gates, (gates >= 0).float()
     )
-    return nn.functional.cross_entropy(logits[:, :-1], targets[:, :-1]) + GATE_WEIGHT * gate
+    if families.size(0) > families.size(1):  # A wrong coarse label is the worse mistake.
+        coarse = logits[:, :-1, None].masked_fill(~families, -1e4).logsumexp(1)
+        loss = loss + nn.functional.cross_entropy(coarse, classes @ families.float())
+    return loss + nn.functional.cross_entropy(logits[:, :-1], classes)
+
+
+def _side_by_side(drawn: Array, lengths: Array, kin: Array) -> tuple[Array, Array]:
+    """Each window moves up beside the first of its kin, and counts as being of that length."""
+    _, firsts, places = np.unique(kin, return_index=True, return_inverse=True)
+    order = np.argsort(firsts[places], kind="stable")
+    return drawn[order], lengths[firsts[places][order]]
 
 
 def _like_lengths(lengths: Array, words: int) -> Iterator[Array]:

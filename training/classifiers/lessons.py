@@ -50,6 +50,10 @@ def texts_of(rows: Iterable[Row]) -> list[str]:
     return [row["text"] for row in rows]
 
 
+def all_texts(lessons: Iterable[Lesson]) -> list[str]:
+    return [text for lesson in lessons for text in lesson.texts]
+
+
 def opening(text: str) -> str:
     """Equal for copies of a text, even if one was cut short. A text of symbols is its own."""
     return fingerprint(text[: 8 * _OPENING])[:_OPENING] or text
@@ -57,13 +61,17 @@ def opening(text: str) -> str:
 
 def reserved(validation: Iterable[Lesson], tests: Iterable[Row]) -> frozenset[str]:
     """What every lesson must go `without`."""
-    texts = [*texts_of(tests), *(text for lesson in validation for text in lesson.texts)]
-    return frozenset(map(opening, texts))
+    return frozenset(map(opening, texts_of(tests) + all_texts(validation)))
 
 
 def hold_out(rows: Iterable[Row], percent: int) -> tuple[list[Row], list[Row]]:
     """Training rows and validation rows. The text decides, so its copies fall on one side."""
     sides: tuple[list[Row], list[Row]] = [], []
     for row in rows:
-        sides[zlib.crc32(fingerprint(row["text"]).encode()) % 100 < percent].append(row)
+        sides[lot(row["text"]) < percent].append(row)
     return sides
+
+
+def lot(text: str) -> int:
+    """From 0 to 99, and the same for copies of a text."""
+    return zlib.crc32(fingerprint(text).encode()) % 100

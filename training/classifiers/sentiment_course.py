@@ -16,13 +16,13 @@ from wenliu.training.classifiers import embeddings
 from wenliu.training.classifiers.embeddings import Corpus
 from wenliu.training.classifiers.encoding import Encoded, Lexicon, commonest, encode
 from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
-from wenliu.training.classifiers.lessons import Lesson, labelled, reserved, texts_of
+from wenliu.training.classifiers.lessons import Lesson, all_texts, labelled, reserved, texts_of
 from wenliu.training.classifiers.ngrams import Ngrams, fit_ngrams
 from wenliu.training.classifiers.patterns import Patterns, everyday
 from wenliu.training.classifiers.served import Scorer
 from wenliu.training.classifiers.vectors import Table, WordVectors
 from wenliu.training.datasets import Row
-from wenliu.training.loop import Schedule
+from wenliu.training.loop import Schedule, save_whole
 from wenliu.training.networks.sentiment import SentimentSettings
 
 CLASSES = ("negative", "positive")
@@ -39,7 +39,7 @@ NETWORK = SentimentSettings(
 FUSION = (0.3, 0.3, 0.4)  # Word2vec, GloVe, SSWE
 CHANNEL_WIDTH = 96
 PERTURBATION = 2.5
-SCHEDULE = Schedule(epochs=5, learning_rate=5e-3, weight_decay=0.1)
+SCHEDULE = Schedule(epochs=8, learning_rate=4e-3, weight_decay=0.1)
 LAST_COURSE = Schedule(epochs=1, learning_rate=1.2e-3)
 WINDOW = 512
 MAY_SKIP = 0.035
@@ -81,13 +81,13 @@ def build_sentiment_model(course: SentimentCourse, repository: Path, work: Path)
     }
     openings = reserved(exam.values(), [*checks, *course.tests])
     reviews = [lesson.without(openings) for lesson in course.reviews]
-    neutral = Lesson(course.neutral, applies=False, visits=min(1, 20_000 / len(course.neutral)))
+    neutral = Lesson(course.neutral, applies=False, visits=min(1, 30_000 / len(course.neutral)))
     others = [*course.extra, neutral, *_written(Patterns(course.lang))]
     lessons = [*reviews, *(lesson.without(openings) for lesson in others)]
 
-    everything = encode([text for one in lessons for text in one.texts], course.segmenter)
+    everything = encode(all_texts(lessons), course.segmenter)
     lexicon = commonest(everything, course.words, 6000)
-    judged = encode([text for one in reviews for text in one.texts], course.segmenter)
+    judged = encode(all_texts(reviews), course.segmenter)
     labels = np.concatenate([lesson.labels for lesson in reviews])
     fused = _fused(lexicon, everything, judged, labels, work / "channels.pt")
     word_features, piece_features = course.features(lexicon)
@@ -113,7 +113,7 @@ def build_sentiment_model(course: SentimentCourse, repository: Path, work: Path)
 
 def _ngrams(course: SentimentCourse, lessons: Sequence[Lesson]) -> Ngrams:
     return fit_ngrams(
-        encode([text for lesson in lessons for text in lesson.texts], course.segmenter),
+        encode(all_texts(lessons), course.segmenter),
         np.concatenate([lesson.labels for lesson in lessons]),
         np.concatenate([np.full(len(lesson.texts), lesson.visits) for lesson in lessons]),
         slots=course.ngram_slots,
@@ -150,15 +150,7 @@ def _fused(
 ) -> Tensor:
     if kept.exists() and (saved := torch.load(kept))["words"] == lexicon.words:
         return embeddings.fuse(saved["channels"], FUSION)
-    whole, reviews = (
-        Corpus(lexicon.rows(texts), texts.lengths, len(lexicon.words))
-        for texts in (everything, judged)
-    )
-    channels = [
-        embeddings.word2vec(whole, CHANNEL_WIDTH),
-        embeddings.glove(whole, CHANNEL_WIDTH),
-        embeddings.sswe(reviews, labels == 1, CHANNEL_WIDTH),
-    ]
-    kept.parent.mkdir(parents=True, exist_ok=True)
-    torch.save({"words": lexicon.words, "channels": channels}, kept)
+    corpora = Corpus.of(everything, lexicon), Corpus.of(judged, lexicon)
+    channels = embeddings.channels(*corpora, labels == 1, CHANNEL_WIDTH)
+    save_whole({"words": lexicon.words, "channels": channels}, kept)
     return embeddings.fuse(channels, FUSION)

@@ -19,7 +19,7 @@ class Table(nn.Module):
         """`features` is [entries, any width], without the row for unknown entries."""
         super().__init__()
         self.free = nn.Embedding(free_rows + 1, width)
-        self.projection = None
+        self.projection: nn.Module | None = None
         if features is None:
             nn.init.normal_(self.free.weight, std=0.1)
         else:
@@ -27,6 +27,13 @@ class Table(nn.Module):
             padded = nn.functional.pad(features, [0, 0, 1, 0])
             self.register_buffer("features", padded, persistent=False)
             self.projection = nn.Linear(features.size(1), width, bias=False)
+
+    @classmethod
+    def fixed(cls, vectors: Tensor) -> "Table":
+        """The vectors as they are, and a learnt offset that is all an unknown entry gets."""
+        table = cls(vectors, 0, vectors.size(1))
+        table.projection = nn.Identity()
+        return table
 
     def forward(self, rows: Tensor) -> Tensor:
         distinct, places = rows.unique(return_inverse=True)

@@ -78,6 +78,18 @@ class Bidirectional(nn.Module):
         return torch.cat([ahead, reverse(back, lengths)], dim=2)
 
 
+class Unidirectional(nn.Module):
+    """One left-to-right layer, called as `Bidirectional` is."""
+
+    def __init__(self, cell: type[nn.RNN | nn.LSTM | nn.GRU], inputs: int, width: int) -> None:
+        super().__init__()
+        self.ahead = cell(inputs, width, batch_first=True)
+
+    def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
+        states: Tensor = self.ahead(steps)[0]
+        return states
+
+
 class Pooling(nn.Module):
     """Reads [rows, width, features] out as [rows, features], over the chosen steps alone."""
 

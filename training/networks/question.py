@@ -6,7 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from wenliu.text import TAGS
-from wenliu.training.networks.layers import Bidirectional, Pooling, PoolingKind, real_steps
+from wenliu.training.networks.layers import (
+    Bidirectional,
+    Pooling,
+    PoolingKind,
+    Unidirectional,
+    real_steps,
+)
 
 
 @dataclass(frozen=True)
@@ -32,11 +38,8 @@ class QuestionNetwork(nn.Module):
         features = settings.hidden * (2 if settings.bidirectional else 1)
         self.context = settings.context
         self.tags = nn.Embedding(len(TAGS), settings.tag_width) if settings.tag_width else None
-        self.lstm = (
-            Bidirectional(nn.LSTM, inputs, settings.hidden)
-            if settings.bidirectional
-            else _Unidirectional(inputs, settings.hidden)
-        )
+        layer = Bidirectional if settings.bidirectional else Unidirectional
+        self.lstm = layer(nn.LSTM, inputs, settings.hidden)
         self.pooling = Pooling(settings.pooling, features)
         self.dropout = nn.Dropout(settings.dropout)
         self.output = nn.Linear(features, outputs)
@@ -57,13 +60,3 @@ def context_window(vectors: Tensor, size: int) -> Tensor:
     """Each word's vector between its neighbours', with zeros beyond the ends."""
     padded = nn.functional.pad(vectors, [0, 0, size // 2, size // 2])
     return padded.unfold(1, size, 1).transpose(2, 3).flatten(2)
-
-
-class _Unidirectional(nn.Module):
-    def __init__(self, inputs: int, width: int) -> None:
-        super().__init__()
-        self.ahead = nn.LSTM(inputs, width, batch_first=True)
-
-    def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
-        states: Tensor = self.ahead(steps)[0]
-        return states

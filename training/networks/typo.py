@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wenliu.training.networks.layers import Bidirectional, real_steps
+from wenliu.training.networks.layers import Bidirectional, Pooling, Unidirectional, real_steps
 
 _CELLS: dict[str, type[nn.RNN | nn.LSTM | nn.GRU]] = {"rnn": nn.RNN, "lstm": nn.LSTM, "gru": nn.GRU}
 
@@ -26,6 +26,26 @@ class TypoSettings:
     layers: int = 3
     dropout: float = 0.2
 
+    def network(self, outputs: int) -> "SentenceFlag":
+        return SentenceFlag(self, outputs)
+
+
+class SentenceFlag(nn.Module):
+    """The paper's own model: word vectors in, and one verdict on the whole sentence out."""
+
+    def __init__(self, settings: TypoSettings, outputs: int) -> None:
+        super().__init__()
+        self.encoder = ConvolutionalRecurrent(settings)
+        self.pooling = Pooling("max", self.encoder.outputs)
+        self.output = nn.Linear(self.encoder.outputs, outputs)
+
+    def forward(self, vectors: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        """Word vectors [rows, width, embedding] to logits [rows, outputs]. Tags are not read."""
+        states = self.encoder(vectors, lengths)
+        pooled = self.pooling(states, real_steps(lengths, vectors.size(1)))
+        logits: Tensor = self.output(pooled)  # equation 19
+        return logits
+
 
 class ConvolutionalRecurrent(nn.Module):
     """Embedded steps [rows, width, embedding] to states [rows, width, `self.outputs`].
@@ -43,7 +63,7 @@ class ConvolutionalRecurrent(nn.Module):
         self.dropout = nn.Dropout(float(settings.dropout))
         self.outputs = settings.hidden * (2 if settings.bidirectional else 1)
         first = settings.filters * len(settings.widths) or settings.embedding
-        layer = Bidirectional if settings.bidirectional else _Forward
+        layer = Bidirectional if settings.bidirectional else Unidirectional
         self.layers = nn.ModuleList(
             layer(_CELLS[settings.cell], self.outputs if depth else first, settings.hidden)
             for depth in range(settings.layers)
@@ -74,15 +94,3 @@ class _Channel(nn.Module):
         shifted = [padded[:, shift : shift + steps.size(1)] for shift in range(self.width)]
         filtered: Tensor = self.filters(torch.cat(shifted, dim=2))
         return filtered
-
-
-class _Forward(nn.Module):
-    """One left-to-right layer, called as `Bidirectional` is."""
-
-    def __init__(self, cell: type[nn.RNN | nn.LSTM | nn.GRU], inputs: int, width: int) -> None:
-        super().__init__()
-        self.ahead = cell(inputs, width, batch_first=True)
-
-    def forward(self, steps: Tensor, lengths: Tensor) -> Tensor:
-        states: Tensor = self.ahead(steps)[0]
-        return states

@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from wenliu.cli import analyze, demo, loadtest, serve, stream, topics, train, training, verifier
+from wenliu.cli import (
+    analyze,
+    demo,
+    loadtest,
+    reproduce,
+    serve,
+    stream,
+    topics,
+    train,
+    training,
+    verifier,
+)
 from wenliu.cli.options import with_settings
 from wenliu.schemas.errors import WenliuError
 
@@ -30,6 +41,7 @@ for command in (
     training.data,
     train.train,
     training.evaluate,
+    reproduce.reproduce,
     verifier.export_verifier,
 ):
     app.command()(with_settings(command))

@@ -9,7 +9,7 @@ import typer
 from wenliu.schemas.errors import WenliuError, needs_extra
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 
-_DATA = typer.Option(exists=True, file_okay=False, help="The folder that `wenliu data` wrote.")
+DATA = typer.Option(exists=True, file_okay=False, help="The folder that `wenliu data` wrote.")
 
 
 def data(
@@ -39,7 +39,7 @@ def evaluate(
     models: ModelSettings,
     triton: TritonSettings,
     files: FileSettings,
-    data: Annotated[Path | None, _DATA] = None,
+    data: Annotated[Path | None, DATA] = None,
     file: Annotated[
         Path | None,
         typer.Option(help="Your own rows for one --task: text, and label or corrected."),

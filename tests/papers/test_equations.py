@@ -9,8 +9,9 @@ import torch
 
 from wenliu.training.classifiers import embeddings
 from wenliu.training.networks.layers import Pooling
-from wenliu.training.networks.question import QuestionSettings
 from wenliu.training.networks.sentiment import SentimentSettings, refine, sparsify, standardise
+from wenliu.training.networks.typo import TypoSettings
+from wenliu.training.papers import question
 
 LENGTHS = [7, 4, 1]
 
@@ -87,22 +88,40 @@ def literal_sentiment(network, settings, words):
     return network.output(sum(steps) / len(steps))
 
 
+def gru(cell, inputs):
+    """Equations 7 to 10 of the typo paper, with the reset gate where PyTorch puts it."""
+    hidden, states = torch.zeros(cell.hidden_size), []
+    for x in inputs:
+        given = (cell.weight_ih_l0 @ x + cell.bias_ih_l0).chunk(3)
+        kept = (cell.weight_hh_l0 @ hidden + cell.bias_hh_l0).chunk(3)
+        reset, update = (given[0] + kept[0]).sigmoid(), (given[1] + kept[1]).sigmoid()
+        hidden = update * hidden + (1 - update) * (given[2] + reset * kept[2]).tanh()
+        states.append(hidden)
+    return states
+
+
+def literal_typo(network, settings, words):
+    def features(t):
+        """Equations 13 to 15: each width's filters on the words around this one."""
+        for width, channel in zip(settings.widths, network.encoder.channels, strict=True):
+            around = range(t - (width - 1) // 2, t + width // 2 + 1)
+            window = [words[n] if 0 <= n < len(words) else words[0] * 0 for n in around]
+            yield channel.filters(torch.cat(window)).relu()
+
+    steps = [torch.cat([*features(t)]) for t in range(len(words))]
+    steps = [torch.stack(steps[t : t + settings.pooling]).amax(0) for t in range(len(steps))]
+    for layer in network.encoder.layers:
+        steps = joined(gru(layer.ahead, steps), gru(layer.back, steps[::-1]))
+    return network.output(torch.stack(steps).amax(0))
+
+
 def batch(width):
     """Padding holds noise, which must not matter."""
     shape = len(LENGTHS), max(LENGTHS)
     return torch.randn(*shape, width), torch.randint(1, 9, shape).byte(), torch.tensor(LENGTHS)
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [
-        QuestionSettings(hidden=128, tag_width=0, bidirectional=False),
-        QuestionSettings(hidden=128, tag_width=0, bidirectional=False, context=5),
-        QuestionSettings(hidden=64, tag_width=0),
-        QuestionSettings(),
-    ],
-    ids=["LSTM", "context window", "BiLSTM", "double embedding"],
-)
+@pytest.mark.parametrize("settings", question.NETWORKS.values(), ids=question.NETWORKS)
 def test_each_question_variant_follows_the_equations_when_scripted(settings):
     network = settings.network(7).eval()
     vectors, tags, lengths = batch(settings.word_width)
@@ -131,6 +150,15 @@ def test_each_sentiment_variant_follows_the_equations_when_scripted(variant):
     network = settings.network(2).eval()
     vectors, tags, lengths = batch(settings.word_width)
     expected = [literal_sentiment(network, settings, vectors[r, :n]) for r, n in enumerate(LENGTHS)]
+    found = torch.jit.script(network)(vectors, tags, lengths)
+    torch.testing.assert_close(found, torch.stack(expected))
+
+
+def test_the_typo_network_follows_the_equations_when_scripted():
+    settings = TypoSettings(embedding=10, filters=4, hidden=5)
+    network = settings.network(2).eval()
+    vectors, tags, lengths = batch(settings.embedding)
+    expected = [literal_typo(network, settings, vectors[row, :n]) for row, n in enumerate(LENGTHS)]
     found = torch.jit.script(network)(vectors, tags, lengths)
     torch.testing.assert_close(found, torch.stack(expected))
 

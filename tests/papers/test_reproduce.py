@@ -1,0 +1,154 @@
+"""`wenliu reproduce`, on a data folder of made-up rows that are easy to learn."""
+
+import subprocess
+import sys
+from random import Random
+
+import pytest
+import torch
+from typer.testing import CliRunner
+
+from support.datasets import write_split
+from support.triton import Triton
+from wenliu import Wenliu
+from wenliu.cli import app
+from wenliu.schemas.errors import WenliuError
+from wenliu.training.datasets import fingerprints, load
+from wenliu.training.papers import question, sentiment, typo
+
+CHINESE = "我们 今天 已经 天气 图书馆 研究 问题 认真 需要 作业 学习 完成 城市 再见".split()  # noqa: SIM905
+ENGLISH = "the film plot cast was is quite rather and its ending score acting story".split()  # noqa: SIM905
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder, dice = tmp_path_factory.mktemp("data"), Random(0)
+
+    def rows(words, space, cues, count):
+        return [
+            {"text": space.join([*dice.sample(words, 5), cue]), "label": label}
+            for label, cue in dice.choices(list(cues.items()), k=count)
+        ]
+
+    def pairs(count):
+        texts = ["".join(dice.sample(CHINESE, 6)) + "。" for _ in range(count)]
+        return [{"text": text.replace("已", "以"), "corrected": text} for text in texts]
+
+    polarities = {"negative": "dull", "positive": "superb"}
+    for part, count in {"train": 160, "test": 40}.items():
+        asking = {"HUM": "是谁", "LOC": "在哪里", "NUM": "有多少"}
+        write_split(folder, f"hit_questions/{part}", rows(CHINESE, "", asking, count))
+        asking = {"HUM": "who", "LOC": "where", "NUM": "when"}
+        write_split(folder, f"trec/{part}", rows(ENGLISH, " ", asking, count))
+        for name in ("sst2", "imdb"):
+            write_split(folder, f"{name}/{part}", rows(ENGLISH, " ", polarities, count))
+        for name in ("sighan14", "sighan15"):
+            write_split(folder, f"{name}/{part}", pairs(count // 2))
+    for split in ("sst2/dev", "imdb/unsup", "mr/all"):
+        write_split(folder, split, rows(ENGLISH, " ", polarities, 150))
+    for name in ("wikipedia", "kdconv", "sogou_news"):
+        write_split(folder, f"corpus_{name}/all", [{"text": r["corrected"]} for r in pairs(30)])
+    return folder
+
+
+@pytest.fixture
+def reproduce(data, tmp_path):
+    """Gives each printed table as {method: {column: cell}}, by data set."""
+
+    def reproduce(options, work="work"):
+        arguments = ["reproduce", *options.split(), f"--data={data}", f"--work={tmp_path / work}"]
+        printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+        tables = {}
+        for table in printed.strip().split("\n\n"):
+            (dataset, *columns), _, *rows = (
+                [cell.strip() for cell in line[1:-1].split("|")] for line in table.splitlines()
+            )
+            tables[dataset] = {row[0]: dict(zip(columns, row[1:], strict=True)) for row in rows}
+        return tables
+
+    return reproduce
+
+
+def test_the_table_stands_beside_the_papers_and_the_curves_are_drawn(reproduce, tmp_path):
+    row = reproduce("question --seeds 2 --only bilstm-double")["hit"]["bilstm-double"]
+    assert (row["runs"], row["paper's accuracy"]) == ("2", "90.0")
+    mean, _spread = map(float, row["accuracy"].split(" ± "))
+    assert mean > 90
+    (curves,) = tmp_path.glob("work/question-*/hit.png")
+    assert curves.read_bytes().startswith(b"\x89PNG")
+
+
+def test_every_variant_is_exported_and_served(reproduce, data, tmp_path):
+    quickly = f"--seeds 1 --epochs 1 --scale 0.02 --model-repo {tmp_path / 'models'}"
+    tables = reproduce(f"question {quickly}") | reproduce(f"typo {quickly}")
+    tables |= reproduce(f"sentiment {quickly} --only sst2")
+    variants = {"hit": question.NETWORKS, "sighan14": typo.NETWORKS, "sst2": sentiment.NETWORKS}
+    tests = {name: load(data, f"{name}/test") for name in ("hit_questions", "sighan14", "sst2")}
+    with Wenliu(model_repo=tmp_path / "models") as wenliu:
+        for (dataset, names), rows in zip(variants.items(), tests.values(), strict=True):
+            truth = [
+                row.get("label", "clean" if row["text"] == row.get("corrected") else "faulty")
+                for row in rows
+            ]
+            for name in names:
+                task = f"{dataset}-{name}"
+                answers = wenliu.analyze([row["text"] for row in rows], task)
+                right = sum(a[task]["label"] == b for a, b in zip(answers, truth, strict=True))
+                assert f"{100 * right / len(rows):.1f}" == tables[dataset][name]["accuracy"], task
+
+
+def test_the_papers_full_width_trains_and_triton_serves_it(reproduce, tmp_path):
+    models = tmp_path / "models"
+    reproduce(f"sentiment --only trec/full-4x1 --scale 1 --epochs 1 --model-repo {models}")
+    weights = torch.jit.load(models / "trec-full-4x1_en/1/model.pt").state_dict()
+    assert weights["scorer.network.layers.0.ahead.weight_ih_l0"].shape == (4 * 300, 500)
+    with Triton(models) as triton, Wenliu(triton=triton.address) as wenliu:
+        (answer,) = wenliu.analyze("where is the film")
+    assert set(answer["trec-full-4x1"]["probabilities"]) == {"HUM", "LOC", "NUM"}
+
+
+def test_the_linear_baselines_learn_on_every_data_set_and_fold(reproduce):
+    tables = reproduce("sentiment --only *svm --only mnb --seeds 3")
+    assert list(tables) == ["sst2", "trec", "mr", "imdb"]
+    for dataset, table in tables.items():
+        for name in ("svm", "mnb", "nbsvm"):
+            assert table[name]["runs"] == ("5" if dataset == "mr" else "1")
+            assert float(table[name]["accuracy"].split()[0]) > 70, (dataset, name)
+
+
+def test_flagging_everything_finds_every_typo_and_every_false_one(reproduce, data):
+    row = reproduce("typo --only flag-everything")["sighan14"]["flag-everything"]
+    faulty = [r["text"] != r["corrected"] for r in load(data, "sighan14/test")]
+    assert (row["recall"], row["false-positive rate"]) == ("100.0", "100.0")
+    assert float(row["precision"]) == pytest.approx(100 * sum(faulty) / len(faulty))
+
+
+def test_a_killed_run_resumes_to_the_same_result(reproduce, data, tmp_path):
+    options = "question --only bilstm --seeds 1"
+    command = [sys.executable, "-m", "wenliu", "reproduce", *options.split(), f"--data={data}"]
+    with subprocess.Popen([*command, f"--work={tmp_path}/work"], stderr=subprocess.PIPE) as process:
+        next(line for line in process.stderr if b"epoch 2/" in line)
+        process.kill()
+    assert list(tmp_path.glob("work/**/checkpoint.pt"))
+    assert not list(tmp_path.glob("work/**/outcome.pt"))
+
+    assert reproduce(options) == reproduce(options, "unbroken")
+    resumed, unbroken = (torch.load(file) for file in tmp_path.glob("**/outcome.pt"))
+    assert resumed["curves"]["training loss"] == pytest.approx(unbroken["curves"]["training loss"])
+
+
+@pytest.mark.parametrize("module", [question, sentiment, typo])
+def test_no_text_is_on_two_sides_of_a_split(module, data, tmp_path):
+    for study in module.paper(data, tmp_path, None).studies.values():
+        splits = [study.split(fold) for fold in range(study.folds)]
+        for split in splits:
+            sides = [fingerprints(rows) for rows in (split.training, split.validation, split.test)]
+            assert all(sides)
+            assert len(frozenset.union(*sides)) == sum(map(len, sides))
+        tests = [fingerprints(split.test) for split in splits]
+        assert len(frozenset.union(*tests)) == sum(map(len, tests))
+
+
+def test_a_misspelt_method_is_refused_with_the_choices(reproduce):
+    with pytest.raises(WenliuError, match=r"No run matches bilsmt.*bilstm-double"):
+        reproduce("question --only bilsmt")

@@ -1,0 +1,1 @@
+"""`wenliu reproduce`: a module for each paper, with `paper(data, work, scale)`, and the runner."""

@@ -1,0 +1,61 @@
+"""The sentiment paper's linear baselines, on the presence of words and word pairs.
+
+They follow Wang and Manning 2012, whose figures the paper quotes.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.svm import LinearSVC
+
+from wenliu.arrays import Array, bounds
+from wenliu.training.papers.study import Split
+
+_INTERPOLATION = 0.25  # β
+
+
+def svm(split: Split) -> Array:
+    training, labels, test = _features(split)
+    answers: Array = LinearSVC(C=0.1, random_state=0).fit(training, labels).predict(test)
+    return answers
+
+
+def mnb(split: Split) -> Array:
+    training, labels, test = _features(split)
+    answers: Array = MultinomialNB().fit(training, labels).predict(test)
+    return answers
+
+
+def nbsvm(split: Split) -> Array:
+    """An SVM on naive Bayes log-count ratios; with more than two classes, one for each."""
+    training, labels, test = _features(split)
+
+    def margins(chosen: Array) -> Array:
+        inside, outside = (1 + training[rows].sum(0) for rows in (chosen, ~chosen))
+        ratios = np.log(inside / inside.sum()) - np.log(outside / outside.sum())
+        model = LinearSVC(random_state=0).fit((training * ratios).tocsr(), chosen)
+        (weights,) = model.coef_
+        weights = (1 - _INTERPOLATION) * np.abs(weights).mean() + _INTERPOLATION * weights
+        margin: Array = test @ (ratios * weights) + _INTERPOLATION * model.intercept_
+        return margin
+
+    classes = np.unique(labels)
+    if len(classes) == 2:
+        return (margins(labels == 1) > 0).astype(int)
+    answers: Array = classes[np.argmax([margins(labels == n) for n in classes], axis=0)]
+    return answers
+
+
+def _features(split: Split) -> tuple[csr_array, Array, csr_array]:
+    def texts(part: str) -> list[list[int]]:
+        encoded = split.exam.texts[part]
+        words = encoded.columns["words"].tolist()
+        return [words[start:end] for start, end in zip(*bounds(encoded.lengths), strict=True)]
+
+    vectoriser = CountVectorizer(analyzer=lambda text: [*zip(text), *pairwise(text)], binary=True)
+    training = csr_array(vectoriser.fit_transform(texts("training")))
+    test = csr_array(vectoriser.transform(texts("test")))
+    return training, split.exam.lessons["training"].labels, test

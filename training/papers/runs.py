@@ -1,0 +1,108 @@
+"""Train and score one method on one split. What is finished is kept, and never done twice."""
+
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from sklearn.metrics import precision_recall_fscore_support
+
+from wenliu.arrays import Array
+from wenliu.schemas.manifest import ClassifierManifest, Probe
+from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
+from wenliu.training.classifiers.served import Classifier, Scorer
+from wenliu.training.loop import History, save_whole
+from wenliu.training.papers.study import Study, Variant
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scores: dict[str, float]  # of the weights that did best on validation
+    curves: dict[str, list[float]]  # by epoch
+
+
+@dataclass(frozen=True)
+class Run:
+    dataset: str
+    study: Study
+    method: str
+    fold: int
+    seed: int
+
+    def outcome(self, work: Path, repository: Path | None = None) -> Outcome:
+        """With a `repository`, a network is also exported there, as the task `DATASET-METHOD`."""
+        method = self.study.methods[self.method]
+        recipe = f"-{zlib.crc32(repr(method).encode()):08x}" if isinstance(method, Variant) else ""
+        folder = work / self.dataset / f"{self.method}{recipe}" / f"{self.fold}-{self.seed}"
+        kept = folder / "outcome.pt"
+        if kept.exists() and not (repository and recipe):
+            return Outcome(**torch.load(kept))
+
+        split = self.study.split(self.fold)
+        if isinstance(method, Variant):
+            classifier, history = self._trained(method, folder / "checkpoint.pt")
+            if repository:
+                publish(classifier, split.exam, repository)
+            answers = split.exam.logits(classifier.scorer, "test")[:, :-1].argmax(1)
+            observed = {name: [e[name] for e in history.observed] for name in history.observed[0]}
+            curves = {"training loss": history.losses, **observed}
+            at_best = history.observed[-1 - history.epochs_since_best]
+        else:
+            answers, curves, at_best = method(split), {}, {}
+        outcome = Outcome(measure(split.exam, "test", answers) | at_best, curves)
+        save_whole(vars(outcome), kept)
+        return outcome
+
+    def _trained(self, variant: Variant, checkpoint: Path) -> tuple[Classifier, History]:
+        split = self.study.split(self.fold)
+        parts = split.exam
+        manifest = parts.manifest.model_copy(update={"task": f"{self.dataset}-{self.method}"})
+        exam = Exam(manifest, {"validation": parts.lessons["validation"]}, parts.texts)
+        torch.manual_seed(self.seed)
+        scorer = Scorer(variant.vectors(split), variant.network.network(len(manifest.labels) + 1))
+        # Reading the training rows again costs a third of an epoch, so only where it is reported.
+        watched = ["validation"] + ["training"] * ("training accuracy" in self.study.measures)
+
+        def observe() -> dict[str, float]:
+            answers = {part: parts.logits(scorer, part)[:, :-1].argmax(1) for part in watched}
+            return {
+                f"{part} {name}": value
+                for part in watched
+                for name, value in measure(parts, part, answers[part]).items()
+            }
+
+        history = teach(
+            scorer,
+            [parts.lessons["training"]],
+            exam,
+            replace(variant.schedule, seed=self.seed),
+            batch_words=variant.batch_words,
+            checkpoint=checkpoint,
+            encoded=parts.texts["training"],
+            kin=split.kin,
+            observe=observe,
+        )
+        return finish(scorer, replace(exam, manifest=_with_probe(exam, scorer))), history
+
+
+def measure(exam: Exam, part: str, answers: Array) -> dict[str, float]:
+    """Of two classes, the positive one is scored; of more, their mean."""
+    truth, binary = exam.lessons[part].labels, len(exam.manifest.labels) == 2
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        truth, answers, average="binary" if binary else "macro", zero_division=0
+    )
+    scores = {"accuracy": np.mean(truth == answers), "precision": precision, "recall": recall}
+    scores["F1"] = f1
+    if binary:
+        scores["false-positive rate"] = np.sum(answers > truth) / max(np.sum(truth == 0), 1)
+    return {name: float(score) for name, score in scores.items()}
+
+
+def _with_probe(exam: Exam, scorer: Scorer) -> ClassifierManifest:
+    """A worker checks a model on a known answer: here, the validation text that it is surest of."""
+    logits = exam.logits(scorer, "validation")[:, :-1]
+    surest = int(np.diff(np.sort(logits))[:, -1].argmax())
+    text, labels = exam.lessons["validation"].texts[surest], exam.manifest.labels
+    probe = Probe(text=text, answer=labels[logits[surest].argmax()])
+    return exam.manifest.model_copy(update={"probe": probe})
