@@ -12,9 +12,9 @@ from support.datasets import write_split
 from wenliu import Wenliu
 from wenliu.schemas.errors import WenliuError
 from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.training.evaluation.typos import BENCHMARKS, evaluate_typos
 from wenliu.training.recipes import typo_zh
 from wenliu.training.typo import corpus, material
-from wenliu.training.typo.evaluation import BENCHMARKS, evaluate_typos
 
 WORDS = "我们 今天 已经 天气 图书馆 研究 问题 认真 需要 作业 学习 完成 城市 再见".split()  # noqa: SIM905
 

@@ -1,1 +1,1 @@
-"""Score classifiers through the analyzer, so that a published figure is the served one."""
+"""Score models through the analyzer, so that a published figure is the served one."""

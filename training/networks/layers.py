@@ -28,23 +28,6 @@ class Vocabulary(nn.Module):
         return (self.rows[places] * (self.keys[places] == keys)).long()
 
 
-class CharacterVocabulary(nn.Module):
-    """A `Vocabulary` of code points, as one direct look-up."""
-
-    rows: Tensor
-
-    def __init__(self, code_points: Tensor) -> None:
-        super().__init__()
-        rows = torch.zeros(int(code_points.max()) + 2, dtype=torch.int32)
-        rows[code_points.long()] = torch.arange(1, len(code_points) + 1, dtype=torch.int32)
-        self.register_buffer("rows", rows)
-        self.size = len(code_points) + 1
-
-    def forward(self, code_points: Tensor) -> Tensor:
-        places = code_points.clamp(0, self.rows.size(0) - 1).flatten()
-        return self.rows.index_select(0, places).view(code_points.shape).long()
-
-
 def real_steps(lengths: Tensor, width: int) -> Tensor:
     """[rows, width], true where a step is not padding."""
     return torch.arange(width, device=lengths.device) < lengths[:, None]

@@ -77,7 +77,7 @@ def evaluate(
         for task in wenliu.tasks:
             if task == "typo":
                 if lang != "en":
-                    from wenliu.training.typo.evaluation import evaluate_typos
+                    from wenliu.training.evaluation.typos import evaluate_typos
 
                     plot = plots / "typo.png" if plots else None
                     evaluate_typos(models, triton, data, file, clean, false_alarm_rate, plot, limit)
