@@ -57,4 +57,4 @@ def test_most_everyday_messages_are_labelled_or_skipped_rightly(answer, task, la
         for row, given in zip(rows, answers, strict=True)
         if given != (skip if row[task] == "-" else row[task])
     ]
-    assert len(wrong) <= 0.15 * len(rows), wrong
+    assert len(wrong) <= 0.12 * len(rows), wrong

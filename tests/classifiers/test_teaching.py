@@ -105,7 +105,7 @@ def test_a_lesson_drops_a_held_out_text_even_when_it_was_cut_short():
 @pytest.mark.parametrize("lang", ["zh", "en"])
 def test_every_pattern_expands_fully(lang):
     patterns = Patterns(lang, {"name": ["Ada"], "phrase": ["made tea"]})
-    sections = "statements", "negations", "questions"
+    sections = "statements", "revision", "questions"
     rows = [row for section in sections for row in patterns.sentences(section, 30)]
     texts = [row["text"] for row in rows + patterns.head_noun_questions(3)]
     assert [text for text in texts if not text or re.search(r"[(){}|]", text)] == []

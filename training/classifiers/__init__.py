@@ -1,1 +1,1 @@
-"""How a word-level classifier is taught, calibrated and scored."""
+"""How a word-level classifier is taught, calibrated and served."""

@@ -71,6 +71,7 @@ def teach(
     *,
     batch_words: int,
     perturbation: float = 0.0,
+    coarse_too: bool = False,
     checkpoint: Path | None = None,
     encoded: Encoded | None = None,
     kin: Array | None = None,
@@ -79,15 +80,16 @@ def teach(
     """Each window of a long text is taught the whole text's answer.
 
     With a `perturbation`, each row is taught again after its word vectors are moved that far in
-    the most misleading direction (Miyato et al. 2017). Pass the lessons' texts as `encoded` to
-    save segmenting them again. Texts with one number in `kin` share a batch.
+    the most misleading direction (Miyato et al. 2017). `coarse_too` adds a loss on the label that
+    a fine class belongs to. `encoded` saves segmenting the lessons' texts again. Texts with one
+    number in `kin` share a batch.
     """
     texts = encoded or encode(all_texts(lessons), exam.manifest.segmenter)
     windows = texts.windows(exam.manifest.window)
     targets = np.concatenate([_targets(lesson, len(exam.manifest.labels)) for lesson in lessons])
     visits = np.concatenate([np.full(len(lesson.texts), lesson.visits) for lesson in lessons])
 
-    families = torch.from_numpy(_families(exam.manifest)).to(DEVICE)
+    families = torch.from_numpy(_families(exam.manifest)).to(DEVICE) if coarse_too else None
 
     def batches(epoch: int, random: np.random.Generator) -> list[Array]:
         draws = (visits[windows.owners] + random.random(len(windows))).astype(int)
@@ -163,12 +165,12 @@ def _families(manifest: ClassifierManifest) -> Array:
     return families
 
 
-def _loss(logits: Tensor, targets: Tensor, families: Tensor) -> Tensor:
+def _loss(logits: Tensor, targets: Tensor, families: Tensor | None) -> Tensor:
     gates, classes = targets[:, -1], targets[:, :-1]
     loss = GATE_WEIGHT * nn.functional.binary_cross_entropy_with_logits(
         logits[:, -1], gates, (gates >= 0).float()
     )
-    if families.size(0) > families.size(1):  # A wrong coarse label is the worse mistake.
+    if families is not None:
         coarse = logits[:, :-1, None].masked_fill(~families, -1e4).logsumexp(1)
         loss = loss + nn.functional.cross_entropy(coarse, classes @ families.float())
     return loss + nn.functional.cross_entropy(logits[:, :-1], classes)

@@ -34,7 +34,7 @@ class Patterns:
         return options
 
     def sentences(self, section: str, per_pattern: int) -> list[Row]:
-        """Rows of `statements`, `negations` or `questions`."""
+        """Rows of `statements`, `revision` or `questions`."""
         return [
             {"text": self.as_typed(self.expand(pattern)), "label": label}
             for label, patterns in self._seeds[section].items()

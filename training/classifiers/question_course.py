@@ -23,7 +23,7 @@ from wenliu.training.datasets import Row, load, load_for_training
 from wenliu.training.loop import Schedule
 from wenliu.training.networks.question import QuestionSettings
 
-NETWORK = QuestionSettings(word_width=64, tag_width=16, hidden=64, pooling="max", dropout=0.15)
+NETWORK = QuestionSettings(word_width=64, tag_width=16, hidden=64, pooling="max")
 SCHEDULE = Schedule(epochs=12, learning_rate=5e-3, weight_decay=0.02)
 MAY_SKIP = 0.02
 PIECES = 6000
@@ -47,6 +47,10 @@ class QuestionCourse:
     dressings: Sequence[str]  # patterns that make a message of {question} and {statement}
     question_marks: str
     full_stops: str
+    dropout: float = 0.15
+    perturbation: float = 0.0
+    coarse_too: bool = False
+    free_words: int = 6000  # the commonest, which get a vector of their own to learn
 
 
 def build_question_model(course: QuestionCourse, data: Path, repository: Path, work: Path) -> None:
@@ -109,7 +113,16 @@ def build_question_model(course: QuestionCourse, data: Path, repository: Path, w
     # Questions are repeated, so that their words are the ones that get free vectors.
     seen = [*gold.texts] * 10 + [*unlabelled, *written.texts, *heads.texts] * 2
     scorer = _untaught(course, [*seen, *remarks, *course.statements], len(classes))
-    teach(scorer, lessons, exam, SCHEDULE, batch_words=1024, checkpoint=work / "student.pt")
+    teach(
+        scorer,
+        lessons,
+        exam,
+        SCHEDULE,
+        batch_words=1024,
+        perturbation=course.perturbation,
+        coarse_too=course.coarse_too,
+        checkpoint=work / "student.pt",
+    )
     publish(finish(scorer, exam, may_skip=MAY_SKIP), exam, repository)
 
 
@@ -160,8 +173,9 @@ def _untaught(course: QuestionCourse, texts: Sequence[str], classes: int) -> Sco
     word_features, piece_features = course.features(lexicon)
     torch.manual_seed(0)
     pieces = Table(piece_features, len(lexicon.pieces), NETWORK.word_width)
-    words = Table(word_features, 6000, NETWORK.word_width)
-    return Scorer(WordVectors(lexicon, words, pieces, hidden=0.05), NETWORK.network(classes + 1))
+    words = Table(word_features, course.free_words, NETWORK.word_width)
+    network = replace(NETWORK, dropout=course.dropout).network(classes + 1)
+    return Scorer(WordVectors(lexicon, words, pieces, hidden=0.05), network)
 
 
 def _bare(text: str) -> str:

@@ -38,11 +38,10 @@ NETWORK = SentimentSettings(
 )
 FUSION = (0.3, 0.3, 0.4)  # Word2vec, GloVe, SSWE
 CHANNEL_WIDTH = 96
-PERTURBATION = 2.5
-SCHEDULE = Schedule(epochs=8, learning_rate=4e-3, weight_decay=0.1)
-LAST_COURSE = Schedule(epochs=1, learning_rate=1.2e-3)
+SCHEDULE, PERTURBATION = Schedule(epochs=8, learning_rate=4e-3, weight_decay=0.1), 2.5
+REVISION, REVISION_PERTURBATION = Schedule(epochs=2, learning_rate=1e-3), 0.5
 WINDOW = 512
-MAY_SKIP = 0.035
+MAY_SKIP = 0.045
 
 
 @dataclass(frozen=True)
@@ -99,14 +98,22 @@ def build_sentiment_model(course: SentimentCourse, repository: Path, work: Path)
     network = course.network.network(len(CLASSES) + 1)
     scorer = Scorer(WordVectors(lexicon, words, pieces, hidden=0.08), network)
     examined = Exam.of(manifest, exam)
-    teach_on = partial(teach, scorer, exam=examined, batch_words=3072, perturbation=PERTURBATION)
-    teach_on(lessons, schedule=SCHEDULE, checkpoint=work / "student.pt")
+    teach_on = partial(teach, scorer, exam=examined, batch_words=3072)
+    teach_on(lessons, schedule=SCHEDULE, perturbation=PERTURBATION, checkpoint=work / "student.pt")
 
-    # Reviews seldom negate a bad word, so a short last course is rich in such sentences.
-    negations = labelled(Patterns(course.lang).sentences("negations", 2000), CLASSES)
+    # Strong perturbation drowns single words, such as a "not". So a gentler course follows,
+    # with what reviews seldom have: negated bad words, and their topics without an opinion.
+    rows = Patterns(course.lang).sentences("revision", 2000)
+    negations = labelled([row for row in rows if row["label"] in CLASSES], CLASSES)
     negations = negations.without(openings)
-    revision = [replace(lesson, visits=0.12 * lesson.visits) for lesson in lessons]
-    teach_on([*revision, negations], schedule=LAST_COURSE)
+    facts = Lesson([row["text"] for row in rows if row["label"] not in CLASSES], None, False, 0.5)
+    revised = [*lessons, negations, facts.without(openings)]
+    teach_on(
+        [replace(lesson, visits=0.7 * lesson.visits) for lesson in revised],
+        schedule=REVISION,
+        perturbation=REVISION_PERTURBATION,
+        checkpoint=work / "revision.pt",
+    )
     ngrams = _ngrams(course, [*reviews, replace(negations, visits=0.3)])
     publish(finish(scorer, examined, ngrams=ngrams, may_skip=MAY_SKIP), examined, repository)
 

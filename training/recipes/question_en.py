@@ -60,6 +60,11 @@ def build(data: Path, repository: Path, work: Path) -> None:
         ],
         question_marks="(||?|?|?|?|?|??)",
         full_stops="(|||.|.|.|.|.|.|!|?)",
+        # These four pay on TREC's validation rows, and not on HIT's.
+        dropout=0.3,
+        perturbation=1.0,
+        coarse_too=True,
+        free_words=1500,
     )
     build_question_model(course, data, repository, work)
 

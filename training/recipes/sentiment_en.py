@@ -1,6 +1,7 @@
 """sentiment_en: film and product reviews, and film sentences labelled by DistilBERT."""
 
 import re
+from itertools import filterfalse
 from pathlib import Path
 
 import torch
@@ -17,7 +18,7 @@ from wenliu.training.classifiers.sentiment_course import (
     SentimentCourse,
     build_sentiment_model,
 )
-from wenliu.training.datasets import load, load_for_training
+from wenliu.training.datasets import Row, load, load_for_training
 
 TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TAUGHT_SENTENCES = 50_000
@@ -45,10 +46,12 @@ def course(data: Path, work: Path) -> SentimentCourse:
     teacher = teachers.remembered(lambda: teachers.classifier(TEACHER), work / "teacher_logits.pt")
 
     films, held_films = hold_out(load_for_training(data, "imdb/train"), 6)
+    phrases = load_for_training(data, "sst2_phrases/train_all_trees")
+    # Quiz questions and news report wars and prizes without an opinion. Mixed prose may not.
     plain = [
         *texts_of(load_for_training(data, "trec/train")),
         *sentences(load(data, "corpus_rte/all"), 15, 300),
-        *sentences(load(data, "corpus_masc/all"), 12, 200),
+        *filterfalse(is_charged, sentences(load(data, "corpus_masc/all"), 12, 200)),
     ]
     return SentimentCourse(
         lang="en",
@@ -64,16 +67,12 @@ def course(data: Path, work: Path) -> SentimentCourse:
         ],
         extra=[
             Lesson(taught, (teacher(taught) / 2).softmax(1).numpy(), applies=None),
-            labelled(
-                load_for_training(data, "sst2_phrases/train_all_trees"),
-                CLASSES,
-                applies=None,
-                visits=0.6,
-            ),
+            labelled([r for r in phrases if not _is_clause(r)], CLASSES, applies=None, visits=0.5),
+            labelled([r for r in phrases if _is_clause(r)], CLASSES, visits=0.6),
             labelled(load(data, "pros_cons/all"), CLASSES, visits=0.35),
             labelled(lexicon, CLASSES, applies=None),
         ],
-        neutral=[text for text in dict.fromkeys(plain) if not is_charged(text)],
+        neutral=list(dict.fromkeys(plain)),
         validation={
             "sst2": labelled(load_for_training(data, "sst2/dev"), CLASSES),
             "imdb": labelled(held_films, CLASSES),
@@ -81,3 +80,8 @@ def course(data: Path, work: Path) -> SentimentCourse:
         },
         tests=load(data, "sst2/test") + load(data, "imdb/test"),
     )
+
+
+def _is_clause(phrase: Row) -> bool:
+    """Long enough that its annotators judged an opinion, not the mood of a word."""
+    return len(phrase["text"].split()) >= 7
