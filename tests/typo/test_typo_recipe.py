@@ -11,7 +11,7 @@ import torch
 from support.datasets import write_split
 from wenliu import Wenliu
 from wenliu.schemas.errors import WenliuError
-from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 from wenliu.training.evaluation.typos import BENCHMARKS, evaluate_typos
 from wenliu.training.recipes import typo_zh
 from wenliu.training.typo import corpus, material
@@ -52,8 +52,10 @@ def small(monkeypatch):
     monkeypatch.setattr(typo_zh, "pretrained_vectors", lambda _, ids, n: torch.zeros(len(ids), n))
 
 
-def evaluate(**options):
-    evaluate_typos(ModelSettings(), TritonSettings(), **options)
+def evaluate(text_field=None, **options):
+    evaluate_typos(
+        ModelSettings(), TritonSettings(), FileSettings(text_field=text_field), **options
+    )
 
 
 def test_nothing_that_is_held_out_is_trained_on(data, small):
@@ -78,10 +80,10 @@ def test_the_recipe_exports_a_model_with_a_chosen_threshold(data, small, tmp_pat
 
 
 def test_evaluation_reports_every_set_and_draws_the_curve(data, tmp_path, capsys):
-    evaluate(data=data, plot=tmp_path / "curve.png", limit=10)
+    evaluate(data=data, plot=tmp_path / "new/curve.png", limit=10)
     printed = capsys.readouterr().out
     assert all(name in printed for name in (*BENCHMARKS, *corpus.EDITED, "mucgec", "swapped"))
-    assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "new/curve.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_advised_threshold_keeps_the_users_false_alarm_rate(tmp_path, capsys):
@@ -98,17 +100,21 @@ def test_the_advised_threshold_keeps_the_users_false_alarm_rate(tmp_path, capsys
         assert sum(result["typo"]["has_error"] for result in wenliu.analyze(texts)) == 1
 
 
-def test_a_users_own_pairs_are_scored(tmp_path, capsys):
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [("文本,修改后", {}), ("typed,meant", {"text_field": "typed", "label_field": "meant"})],
+)
+def test_a_users_own_pairs_are_scored(tmp_path, capsys, header, columns):
     (tmp_path / "pairs.csv").write_text(
-        "文本,修改后\n请尽快发或,请尽快发货\n天气很好,天气很好", "utf-8"
+        f"{header}\n请尽快发或,请尽快发货\n天气很好,天气很好", "utf-8"
     )
-    evaluate(file=tmp_path / "pairs.csv")
+    evaluate(file=tmp_path / "pairs.csv", **columns)
     assert re.search(r"pairs.csv +\| 2 +\| 1.000 +\| 1.000", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("", "holds no text"), ('{"text": "好"}', "line 1: `corrected` is missing")],
+    [("", "holds no rows"), ('{"text": "好"}', "line 1: The corrected text is missing")],
 )
 def test_an_unusable_file_names_the_cause(tmp_path, content, cause):
     (tmp_path / "pairs.jsonl").write_text(content, "utf-8")

@@ -12,11 +12,11 @@ from rich.markup import escape
 from rich.table import Table
 
 from wenliu.api import Wenliu
-from wenliu.files import read_rows
-from wenliu.schemas.errors import BadMessage, WenliuError
+from wenliu.files import read_examples
+from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import TypoManifest
 from wenliu.schemas.messages import TypoKind
-from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 from wenliu.tasks.typo import find_verifier
 from wenliu.tasks.typo_stages import KINDS
 from wenliu.training.datasets import Row, load
@@ -31,8 +31,11 @@ BENCHMARKS = ("sighan15", "sighan15_traditional", "sighan14", "cscd_ns", "textpr
 def evaluate_typos(
     models: ModelSettings,
     triton: TritonSettings,
+    files: FileSettings,
+    *,
     data: Path | None = None,
     file: Path | None = None,
+    label_field: str | None = None,
     clean: Path | None = None,
     false_alarm_rate: float = 0.01,
     plot: Path | None = None,
@@ -42,14 +45,21 @@ def evaluate_typos(
     if not (data or file or clean):
         raise WenliuError("Give --data, --file or --clean: there is nothing to evaluate on.")
     if plot and not (data or file):
-        raise WenliuError("--plot draws recall, so it needs texts with errors: --data or --file.")
+        raise WenliuError("--plots draws recall, so it needs texts with errors: --data or --file.")
     if not 0 <= false_alarm_rate < 1:
         raise WenliuError("--false-alarm-rate is a share of the clean texts, such as 0.01.")
+
+    def read(path: Path, *required: str) -> dict[str, list[Row]]:
+        columns = {"text": files.text_field, "corrected": label_field}
+        wanted = {field: columns[field] for field in required}
+        rows = read_examples(path, required, wanted, files.encoding)
+        return {path.name: [{field: row[field] for field in required} for row in rows]}
+
     spelling = {name: load(data, f"{name}/test") for name in BENCHMARKS} if data else {}
-    spelling |= {file.name: _read(file, ("text", "corrected"))} if file else {}
+    spelling |= read(file, "text", "corrected") if file else {}
     edited = {name: corpus.held_out_sentences(data, name) for name in corpus.EDITED} if data else {}
     faultless = {name: [{"text": text} for text in texts] for name, texts in edited.items()}
-    faultless |= {clean.name: _read(clean, ("text",))} if clean else {}
+    faultless |= read(clean, "text") if clean else {}
 
     everything = models.model_copy(update={"typo_threshold": 0, "task": ["typo"]})
     with Wenliu(models=everything, triton=triton) as wenliu:
@@ -71,20 +81,6 @@ def evaluate_typos(
         print(f"To flag at most {false_alarm_rate:.2%} of {clean.name}: --typo-threshold {wanted}")
     if plot:
         _draw(trials, clean_trials[clean.name] if clean else None, threshold, plot)
-
-
-def _read(path: Path, required: Sequence[str]) -> list[Row]:
-    rows = []
-    for row in read_rows(path, required):
-        if isinstance(row.fields, BadMessage):
-            raise WenliuError(f"{path}, line {row.line}: {row.fields.detail}")
-        for field in required:
-            if not isinstance(row.fields.get(field), str):
-                raise WenliuError(f"{path}, line {row.line}: `{field}` is missing or is not text.")
-        rows.append({field: row.fields[field] for field in required})
-    if not rows:
-        raise WenliuError(f"{path} holds no text.")
-    return rows
 
 
 def _sample(rows: Sequence[Row], limit: int | None) -> Sequence[Row]:
@@ -166,6 +162,7 @@ def _draw(trials: Mapping[str, Trial], clean: Trial | None, threshold: float, fi
     axes.grid(alpha=0.3)
     axes.legend()
     try:
+        file.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(file)
     except (OSError, ValueError) as error:
         raise WenliuError(f"Cannot write the plot to {file}: {error}") from None

@@ -8,14 +8,15 @@ import typer
 
 from wenliu.cli import (
     analyze,
+    data,
     demo,
+    evaluate,
     loadtest,
     reproduce,
     serve,
     stream,
     topics,
     train,
-    training,
     verifier,
 )
 from wenliu.cli.options import with_settings
@@ -38,9 +39,9 @@ for command in (
     stream.replay,
     loadtest.loadtest,
     topics.create_topics,
-    training.data,
+    data.data,
     train.train,
-    training.evaluate,
+    evaluate.evaluate,
     reproduce.reproduce,
     verifier.export_verifier,
 ):

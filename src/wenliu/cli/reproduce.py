@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 
 import typer
 
-from wenliu.cli.training import DATA
+from wenliu.cli.data import FOLDER
 from wenliu.schemas.errors import needs_extra
 
 
 def reproduce(
     paper: Annotated[Literal["question", "sentiment", "typo"], typer.Argument(help="The paper.")],
-    data: Annotated[Path, DATA],
+    data: Annotated[Path, FOLDER],
     seeds: Annotated[
         int | None, typer.Option(min=1, help="Default: question 5, sentiment 1, typo 3.")
     ] = None,
@@ -33,13 +33,14 @@ def reproduce(
         Path, typer.Option(file_okay=False, help="Curves, and the checkpoints to resume from.")
     ] = Path("build/papers"),
 ) -> None:
-    """Train a paper's variants, and print its tables beside the published figures."""
+    """Train a paper's variants, and print its tables beside any figures that it gives."""
     with needs_extra("train", "Reproducing a paper"):
         from wenliu.training.papers import reproduction
 
         module = import_module(f"wenliu.training.papers.{paper}")
-    # Runs on one folder of data must not be taken for runs on another.
-    work /= f"{paper}-{zlib.crc32(bytes(data.resolve())):08x}"
+    # Every test set in the folder shapes the training rows, so other files mean other runs.
+    files = sorted((f.parent.name, f.name, f.stat().st_size) for f in data.glob("*/*.jsonl.gz"))
+    work /= f"{paper}-{zlib.crc32(repr(files).encode()):08x}"
     reproduction.reproduce(
         module.paper(data, work, scale),
         work,

@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from wenliu.schemas.errors import needs_extra
-
-LANGUAGE_MODEL = "google-bert/bert-base-chinese"
+from wenliu.training.hub import CHINESE_BERT
 
 
 def export_verifier(
@@ -16,7 +15,7 @@ def export_verifier(
     ],
     language_model: Annotated[
         str, typer.Option(help="A Chinese BERT: its name on the model hub, or its folder.")
-    ] = LANGUAGE_MODEL,
+    ] = CHINESE_BERT,
 ) -> None:
     """Export the second stage of typo detection, which --verify-typos uses."""
     with needs_extra("train", "Exporting the verifier"):

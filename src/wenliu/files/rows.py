@@ -112,7 +112,8 @@ def read_examples(
             if "label" in required:
                 example["label"] = _label(example.get("label"))
             if blank := [field for field in required if not (example.get(field) or "").strip()]:
-                raise BadMessage("invalid_request", f"The {blank[0]} is missing.")
+                name = "corrected text" if blank[0] == "corrected" else blank[0]
+                raise BadMessage("invalid_request", f"The {name} is missing.")
         except BadMessage as error:
             raise WenliuError(f"{path}, line {row.line}: {error.detail}") from None
         examples.append(example)

@@ -1,45 +1,20 @@
-"""`wenliu data` and `wenliu evaluate`."""
+"""`wenliu evaluate`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from wenliu.cli.data import FOLDER
 from wenliu.schemas.errors import WenliuError, needs_extra
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
-
-DATA = typer.Option(exists=True, file_okay=False, help="The folder that `wenliu data` wrote.")
-
-
-def data(
-    names: Annotated[list[str] | None, typer.Argument(help="Data sets. Default: all.")] = None,
-    data: Annotated[Path, typer.Option(file_okay=False, help="Where to write.")] = Path("data"),
-    mirror: Annotated[
-        str | None, typer.Option(help="Fetch https://HOST/PATH from this URL + /HOST/PATH.")
-    ] = None,
-) -> None:
-    """Download the public data sets and check their hashes. Files already there are kept."""
-    from wenliu.training.downloads import catalogue, download
-
-    failures = 0
-    for name, split in catalogue(names or ()).items():
-        file = data / f"{name}.jsonl.gz"
-        try:
-            outcome = "kept" if file.exists() else f"{download(split, file, mirror):,} rows"
-            print(f"{name}: {outcome}", flush=True)
-        except (WenliuError, OSError) as error:
-            failures += 1
-            print(f"{name}: {error}", file=sys.stderr)
-    if failures:
-        raise WenliuError(f"{failures} of the files are missing. Run this again to retry them.")
 
 
 def evaluate(
     models: ModelSettings,
     triton: TritonSettings,
     files: FileSettings,
-    data: Annotated[Path | None, DATA] = None,
+    data: Annotated[Path | None, FOLDER] = None,
     file: Annotated[
         Path | None,
         typer.Option(help="Your own rows for one --task: text, and label or corrected."),
@@ -80,7 +55,18 @@ def evaluate(
                     from wenliu.training.evaluation.typos import evaluate_typos
 
                     plot = plots / "typo.png" if plots else None
-                    evaluate_typos(models, triton, data, file, clean, false_alarm_rate, plot, limit)
+                    evaluate_typos(
+                        models,
+                        triton,
+                        files,
+                        data=data,
+                        file=file,
+                        label_field=label_field,
+                        clean=clean,
+                        false_alarm_rate=false_alarm_rate,
+                        plot=plot,
+                        limit=limit,
+                    )
                 continue
             sets = [benchmarks.from_file(task, file, files, label_field)] if file else []
             for benchmark in [*sets, *(benchmarks.public(data, task, lang) if data else ())]:
