@@ -21,7 +21,10 @@ def load(data: Path, split: str) -> list[Row]:
     """The rows of a split such as `hit_questions/train`."""
     file = data / f"{split}.jsonl.gz"
     if not file.exists():
-        raise WenliuError(f"{file} is missing. `wenliu data {file.parent.name}` downloads it.")
+        raise WenliuError(
+            f"{file} is missing. `wenliu data` downloads every data set, "
+            f"and `wenliu data {file.parent.name}` this one."
+        )
     return msgspec.json.Decoder(Row).decode_lines(gzip.decompress(file.read_bytes()))
 
 

@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop of every network that is served."""
 
 import copy
 import math
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import torch
@@ -137,7 +137,7 @@ def _learning_rate(schedule: Schedule, share_done: float) -> float:
     return schedule.learning_rate * min(share_done / warm_up, (1 - share_done) / (1 - warm_up))
 
 
-def save_whole(state: dict[str, Any], file: Path) -> None:
+def save_whole(state: object, file: Path) -> None:
     """A killed run leaves the old file or the new one, never a part."""
     file.parent.mkdir(parents=True, exist_ok=True)
     unfinished = file.with_suffix(".partial")

@@ -59,7 +59,7 @@ def reproduce(data, tmp_path):
         arguments = ["reproduce", *options.split(), f"--data={data}", f"--work={tmp_path / work}"]
         printed = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
         tables = {}
-        for table in printed.strip().split("\n\n"):
+        for table in printed.strip().split("\n\n")[1:]:
             (dataset, *columns), _, *rows = (
                 [cell.strip() for cell in line[1:-1].split("|")] for line in table.splitlines()
             )
@@ -99,7 +99,9 @@ def test_every_variant_is_exported_and_served(reproduce, data, tmp_path):
 
 def test_the_papers_full_width_trains_and_triton_serves_it(reproduce, tmp_path):
     models = tmp_path / "models"
-    reproduce(f"sentiment --only trec/full-4x1 --scale 1 --epochs 1 --model-repo {models}")
+    for _ in range(2):
+        reproduce(f"sentiment --only trec/full-4x1 --scale 1 --epochs 1 --model-repo {models}")
+    assert len(list(models.glob("*/*/model.pt"))) == 1, "a finished run is exported once"
     weights = torch.jit.load(models / "trec-full-4x1_en/1/model.pt").state_dict()
     assert weights["scorer.network.layers.0.ahead.weight_ih_l0"].shape == (4 * 300, 500)
     with Triton(models) as triton, Wenliu(triton=triton.address) as wenliu:

@@ -8,11 +8,8 @@ from torch import Tensor
 from wenliu.training.classifiers import teachers
 from wenliu.training.classifiers.encoding import Lexicon
 from wenliu.training.classifiers.vectors import principal_components
+from wenliu.training.hub import CHINESE_BERT, MULTILINGUAL_ENCODER
 from wenliu.training.pretrained import pretrained_vectors
-
-CHINESE_BERT = "google-bert/bert-base-chinese"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def encoded_alone(encoder: str, words: Sequence[str], width: int, work: Path) -> Tensor:

@@ -28,7 +28,7 @@ MOST_ROWS = 128
 
 @dataclass(frozen=True)
 class Exam:
-    """Validation lessons by name, encoded once."""
+    """Lessons to be scored on, by name, encoded once."""
 
     manifest: ClassifierManifest
     lessons: Mapping[str, Lesson]
@@ -82,7 +82,7 @@ def teach(
     With a `perturbation`, each row is taught again after its word vectors are moved that far in
     the most misleading direction (Miyato et al. 2017). `coarse_too` adds a loss on the label that
     a fine class belongs to. `encoded` saves segmenting the lessons' texts again. Texts with one
-    number in `kin` share a batch.
+    number in `kin` are batched side by side.
     """
     texts = encoded or encode(all_texts(lessons), exam.manifest.segmenter)
     windows = texts.windows(exam.manifest.window)

@@ -18,6 +18,8 @@ from rich.progress import track
 from torch import Tensor, nn
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
+from wenliu.training.loop import save_whole
+
 Reader = Callable[[Sequence[str]], Tensor]
 """Texts to one row of numbers each."""
 
@@ -60,8 +62,7 @@ def fine_tuned(
     top = _Top(layers[plan.frozen : plan.layers], bert.config.hidden_size, classes)
     if not weights.exists():
         _fit(top, _per_text(plan.encoder, bottom, texts), torch.tensor(labels), plan)
-        weights.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(top.state_dict(), weights)
+        save_whole(top.state_dict(), weights)
     top.load_state_dict(torch.load(weights))
     whole = nn.Sequential(bottom, _int8(top))
     return lambda texts: torch.stack(_per_text(plan.encoder, whole, texts))
@@ -89,8 +90,7 @@ def remembered(load: Callable[[], Reader], file: Path) -> Reader:
             known = dict(zip(json.loads(names), rows, strict=True))
         if new := [text for text in dict.fromkeys(texts) if text not in known]:
             known.update(zip(new, load()(new).half(), strict=True))
-            file.parent.mkdir(parents=True, exist_ok=True)
-            torch.save((json.dumps(list(known)), torch.stack(list(known.values()))), file)
+            save_whole((json.dumps(list(known)), torch.stack(list(known.values()))), file)
         return torch.stack([known[text] for text in texts]).float()
 
     return score

@@ -30,7 +30,7 @@ class Table(nn.Module):
 
     @classmethod
     def fixed(cls, vectors: Tensor) -> "Table":
-        """The vectors as they are, and a learnt offset that is all an unknown entry gets."""
+        """The vectors as they are, and zeros for an unknown entry, plus one learnt offset."""
         table = cls(vectors, 0, vectors.size(1))
         table.projection = nn.Identity()
         return table

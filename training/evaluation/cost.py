@@ -14,8 +14,9 @@ from wenliu.schemas.manifest import ClassifierManifest
 from wenliu.training.classifiers.encoding import encode
 from wenliu.training.classifiers.sentences import some
 from wenliu.training.evaluation.benchmarks import Benchmark
+from wenliu.training.hub import CHINESE_BERT
 
-BERT = {"zh": "google-bert/bert-base-chinese", "en": "google-bert/bert-base-uncased"}
+BERT = {"zh": CHINESE_BERT, "en": "google-bert/bert-base-uncased"}
 BERT_TOKENS = 6000  # the sample's size: about a quarter of a minute of BERT
 BERT_BATCH_TOKENS = 512
 

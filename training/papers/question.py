@@ -25,6 +25,8 @@ REPORTED = {
 
 
 def paper(data: Path, work: Path, scale: float | None) -> Paper:
+    scale = scale or 1
+
     @cache
     def split(fold: int) -> Split:
         training, validation = hold_out(load_for_training(data, "hit_questions/train"), 10)
@@ -41,4 +43,5 @@ def paper(data: Path, work: Path, scale: float | None) -> Paper:
         comparisons={"the four networks": list(methods)},
         curves=("training accuracy", "validation accuracy"),
         seeds=5,
+        scale=scale,
     )

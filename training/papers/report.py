@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
-from pathlib import Path
 from statistics import mean, stdev
 
 from matplotlib.figure import Figure
@@ -16,7 +15,7 @@ Outcomes = Mapping[str, Sequence[Outcome]]
 
 
 def table(dataset: str, study: Study, outcomes: Outcomes) -> str:
-    """Markdown, aligned for a terminal: percent, ± the standard deviation between runs."""
+    """Markdown, aligned for a terminal."""
     columns = {dataset: list(outcomes), "runs": [str(len(runs)) for runs in outcomes.values()]}
     for measure in study.measures:
         columns[measure] = [_spread(runs, measure) for runs in outcomes.values()]
@@ -29,7 +28,7 @@ def table(dataset: str, study: Study, outcomes: Outcomes) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in zip(*padded, strict=True))
 
 
-def draw(paper: Paper, dataset: str, outcomes: Outcomes, file: Path) -> None:
+def curves(paper: Paper, dataset: str, outcomes: Outcomes) -> Figure | None:
     """A row of charts for each comparison. A line is the mean of the runs still going."""
     comparisons = {
         title: present
@@ -37,7 +36,7 @@ def draw(paper: Paper, dataset: str, outcomes: Outcomes, file: Path) -> None:
         if (present := [method for method in methods if method in outcomes])
     }
     if not comparisons:
-        return
+        return None
     figure = Figure((4.5 * len(paper.curves), 3 * len(comparisons)), layout="constrained")
     grid = figure.subplots(len(comparisons), len(paper.curves), squeeze=False)
     for charts, (title, methods) in zip(grid, comparisons.items(), strict=True):
@@ -51,7 +50,7 @@ def draw(paper: Paper, dataset: str, outcomes: Outcomes, file: Path) -> None:
             if "loss" not in curve:
                 chart.yaxis.set_major_formatter(PercentFormatter(1))
         charts[0].legend(fontsize="small")
-    figure.savefig(file, dpi=80)
+    return figure
 
 
 def _spread(runs: Sequence[Outcome], measure: str) -> str:

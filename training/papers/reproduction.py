@@ -27,7 +27,7 @@ def reproduce(
     for pattern in only:
         if not any(_matches(name, pattern) for name in names):
             raise WenliuError(f"No run matches {pattern}. There are {_listed(names)}.")
-    chosen = [name for name in names if any(_matches(name, pattern) for pattern in only or "*")]
+    chosen = [name for name in names if any(_matches(name, pattern) for pattern in only or ["*"])]
 
     # Seed by seed, so that an interrupted run has finished whole tables.
     runs = [
@@ -43,10 +43,12 @@ def reproduce(
         exported_to = None if run.seed or run.fold else repository
         outcomes[run.dataset][run.method].append(run.outcome(work, exported_to))
 
+    print(f"Percent, ± the standard deviation, at {paper.scale:.0%} of the paper's widths.")
     for dataset, by_method in outcomes.items():
-        print(report.table(dataset, studies[dataset], by_method), end="\n\n")
-        report.draw(paper, dataset, by_method, work / f"{dataset}.png")
-    print(f"The training curves are in {work}.", file=sys.stderr)
+        print("", report.table(dataset, studies[dataset], by_method), sep="\n")
+        if figure := report.curves(paper, dataset, by_method):
+            figure.savefig(file := work / f"{dataset}.png", dpi=80)
+            print(f"The training curves are in {file}.", file=sys.stderr)
 
 
 def _shortened(study: Study, epochs: int | None) -> Study:

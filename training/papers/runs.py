@@ -1,5 +1,6 @@
 """Train and score one method on one split. What is finished is kept, and never done twice."""
 
+import os
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,15 +36,17 @@ class Run:
         method = self.study.methods[self.method]
         recipe = f"-{zlib.crc32(repr(method).encode()):08x}" if isinstance(method, Variant) else ""
         folder = work / self.dataset / f"{self.method}{recipe}" / f"{self.fold}-{self.seed}"
-        kept = folder / "outcome.pt"
-        if kept.exists() and not (repository and recipe):
+        kept, receipt = folder / "outcome.pt", folder / "exported.txt"
+        if not recipe or (repository and _is_exported(receipt, repository)):
+            repository = None
+        if kept.exists() and not repository:
             return Outcome(**torch.load(kept))
 
         split = self.study.split(self.fold)
         if isinstance(method, Variant):
             classifier, history = self._trained(method, folder / "checkpoint.pt")
             if repository:
-                publish(classifier, split.exam, repository)
+                receipt.write_bytes(bytes(publish(classifier, split.exam, repository).resolve()))
             answers = split.exam.logits(classifier.scorer, "test")[:, :-1].argmax(1)
             observed = {name: [e[name] for e in history.observed] for name in history.observed[0]}
             curves = {"training loss": history.losses, **observed}
@@ -97,6 +100,13 @@ def measure(exam: Exam, part: str, answers: Array) -> dict[str, float]:
     if binary:
         scores["false-positive rate"] = np.sum(answers > truth) / max(np.sum(truth == 0), 1)
     return {name: float(score) for name, score in scores.items()}
+
+
+def _is_exported(receipt: Path, repository: Path) -> bool:
+    if not receipt.exists():
+        return False
+    version = Path(os.fsdecode(receipt.read_bytes()))
+    return version.is_relative_to(repository.resolve()) and version.exists()
 
 
 def _with_probe(exam: Exam, scorer: Scorer) -> ClassifierManifest:

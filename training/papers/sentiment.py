@@ -97,7 +97,9 @@ def paper(data: Path, work: Path, scale: float | None) -> Paper:
         "mr": study("mr", {"full-4x2": variant("full-4x2", SCHEDULE, 1024)}, FOLDS),
         "imdb": study("imdb", {"full-4x2": variant("full-4x2", IMDB_SCHEDULE, 8192)}),
     }
-    return Paper(studies, COMPARISONS, ("training loss", "validation accuracy"), seeds=1)
+    return Paper(
+        studies, COMPARISONS, ("training loss", "validation accuracy"), seeds=1, scale=scale
+    )
 
 
 def _split(data: Path, dataset: str, fold: int) -> Split:

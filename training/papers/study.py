@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any, TypeVar
 
 from wenliu.arrays import Array
+from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import ClassifierManifest, Probe, Segmenter
 from wenliu.schemas.messages import Language
 from wenliu.training.classifiers.fitting import Exam
@@ -28,12 +29,14 @@ class Split:
     training: Sequence[Row]
     validation: Sequence[Row]
     test: Sequence[Row]
-    kin: Array | None = None  # training rows with one number share a batch
+    kin: Array | None = None  # training rows with one number are batched side by side
 
     @cached_property
     def exam(self) -> Exam:
         """The three parts by name. Of two classes, the second in the alphabet is the positive."""
         parts = {"training": self.training, "validation": self.validation, "test": self.test}
+        if empty := [name for name, rows in parts.items() if not rows]:
+            raise WenliuError(f"The data set is too small: it leaves no {empty[0]} rows.")
         classes = tuple(sorted({row["label"] for rows in parts.values() for row in rows}))
         manifest = ClassifierManifest(
             task="paper",
@@ -53,7 +56,7 @@ def segmenter(lang: Language) -> Segmenter:
 
 @dataclass(frozen=True)
 class Variant:
-    """A network and how to train it. Its `repr` names its folder, so a change starts it afresh."""
+    """A network and how to train it. Its `repr` names its folder, so each size has its own."""
 
     network: QuestionSettings | SentimentSettings | TypoSettings
     vectors: Callable[[Split], WordVectors] = field(repr=False)
@@ -61,8 +64,8 @@ class Variant:
     batch_words: int
 
 
-def scaled(network: Network, scale: float | None, *widths: str) -> Network:
-    changes: dict[str, Any] = {name: ceil(getattr(network, name) * (scale or 1)) for name in widths}
+def scaled(network: Network, scale: float, *widths: str) -> Network:
+    changes: dict[str, Any] = {name: ceil(getattr(network, name) * scale) for name in widths}
     return replace(network, **changes)
 
 
@@ -87,3 +90,4 @@ class Paper:
     comparisons: Mapping[str, Sequence[str]]  # the methods whose curves share a chart
     curves: Sequence[str]
     seeds: int
+    scale: float  # of the paper's widths

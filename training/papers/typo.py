@@ -32,6 +32,8 @@ NETWORKS = {
     **{f"dropout-{percent}": TypoSettings(dropout=percent / 100) for percent in (0, 50)},
 }
 COMPARISONS = {
+    "widths": ["width-3", "width-4", "width-5", "cnn-bigru"],
+    "layers": ["layers-1", "layers-2", "cnn-bigru", "layers-4"],
     "dropout": ["dropout-0", "cnn-bigru", "dropout-50"],
     "networks": ["rnn", "lstm", "gru", "bigru", "cnn-bigru"],
 }
@@ -39,6 +41,7 @@ SCHEDULE = Schedule(4, learning_rate=1e-3, optimizer="adam", weight_decay=1e-5)
 
 
 def paper(data: Path, work: Path, scale: float | None) -> Paper:
+    scale = scale or 1
     split = cache(lambda fold: _split(data))
 
     @cache
@@ -53,7 +56,9 @@ def paper(data: Path, work: Path, scale: float | None) -> Paper:
     variants = {name: variant(network) for name, network in NETWORKS.items()}
     measures = ("precision", "recall", "F1", "false-positive rate", "accuracy")
     study = Study(split, {"flag-everything": _flag_everything, **variants}, measures, reported={})
-    return Paper({"sighan14": study}, COMPARISONS, ("training loss", "validation F1"), seeds=3)
+    return Paper(
+        {"sighan14": study}, COMPARISONS, ("training loss", "validation F1"), seeds=3, scale=scale
+    )
 
 
 def _flag_everything(split: Split) -> Array:

@@ -8,12 +8,13 @@ from torch import Tensor
 
 from wenliu.schemas.manifest import Probe, Segmenter
 from wenliu.training.classifiers.encoding import Lexicon
-from wenliu.training.classifiers.features import ENGLISH_ENCODER, encoded_alone
+from wenliu.training.classifiers.features import encoded_alone
 from wenliu.training.classifiers.patterns import Patterns
 from wenliu.training.classifiers.question_course import QuestionCourse, build_question_model
 from wenliu.training.classifiers.sentences import sentences, some
 from wenliu.training.classifiers.teachers import FineTuning
 from wenliu.training.datasets import load, load_for_training
+from wenliu.training.hub import ENGLISH_ENCODER
 from wenliu.training.pretrained import pretrained_vectors
 
 TEACHER = "intfloat/e5-small-v2"

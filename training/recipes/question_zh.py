@@ -8,12 +8,13 @@ from torch import Tensor
 from wenliu.schemas.manifest import Probe, Segmenter
 from wenliu.text import TAGS, normalise, segment
 from wenliu.training.classifiers.encoding import Lexicon
-from wenliu.training.classifiers.features import CHINESE_BERT, chinese_features
+from wenliu.training.classifiers.features import chinese_features
 from wenliu.training.classifiers.patterns import Patterns
 from wenliu.training.classifiers.question_course import QuestionCourse, build_question_model
 from wenliu.training.classifiers.sentences import sentences, some
 from wenliu.training.classifiers.teachers import FineTuning
 from wenliu.training.datasets import load, load_for_training
+from wenliu.training.hub import CHINESE_BERT
 
 SEGMENTER = Segmenter(name="rjieba")
 

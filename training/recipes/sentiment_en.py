@@ -10,7 +10,7 @@ from torch import Tensor
 from wenliu.schemas.manifest import Probe, Segmenter
 from wenliu.training.classifiers import teachers
 from wenliu.training.classifiers.encoding import Lexicon
-from wenliu.training.classifiers.features import ENGLISH_ENCODER, encoded_alone
+from wenliu.training.classifiers.features import encoded_alone
 from wenliu.training.classifiers.lessons import Lesson, hold_out, labelled, texts_of
 from wenliu.training.classifiers.sentences import sentences, some
 from wenliu.training.classifiers.sentiment_course import (
@@ -19,6 +19,7 @@ from wenliu.training.classifiers.sentiment_course import (
     build_sentiment_model,
 )
 from wenliu.training.datasets import Row, load, load_for_training
+from wenliu.training.hub import ENGLISH_ENCODER
 
 TEACHER = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 TAUGHT_SENTENCES = 50_000

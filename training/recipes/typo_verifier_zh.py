@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wenliu.cli.verifier import LANGUAGE_MODEL
+from wenliu.training.hub import CHINESE_BERT
 from wenliu.training.loop import DEVICE
 from wenliu.training.recipes import typo_zh
 from wenliu.training.typo import corpus
@@ -18,7 +18,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
     detector = work / typo_zh.STRANGER
     if not detector.exists():
         typo_zh.build(data, repository, work)
-    reader = MaskedReader(LANGUAGE_MODEL)
+    reader = MaskedReader(CHINESE_BERT)
     witness = Witness(reader).to(DEVICE)
     sets = corpus.validation_sets(data, left_out=1500)
     # The real errors are all wrong characters, so the other kinds have to be made up.

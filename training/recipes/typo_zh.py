@@ -15,6 +15,7 @@ from wenliu.arrays import Tensors
 from wenliu.schemas.manifest import Probe, TypoManifest
 from wenliu.settings import ModelSettings
 from wenliu.training.export import export
+from wenliu.training.hub import CHINESE_BERT
 from wenliu.training.loop import Schedule, fit
 from wenliu.training.networks.typo import TypoSettings
 from wenliu.training.pretrained import pretrained_vectors
@@ -103,9 +104,7 @@ def new_detector(material: Material) -> Detector:
     alphabet = material.alphabet
     evidence = Evidence(alphabet, material.confusions, NgramCounts(alphabet, material.tables))
     detector = Detector(alphabet, evidence, SETTINGS)
-    vectors = pretrained_vectors(
-        "google-bert/bert-base-chinese", alphabet.characters, SETTINGS.embedding
-    )
+    vectors = pretrained_vectors(CHINESE_BERT, alphabet.characters, SETTINGS.embedding)
     detector.characters.weight.data.mul_(0.1).add_(vectors, alpha=0.35)
     return detector
 
