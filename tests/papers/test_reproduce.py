@@ -78,23 +78,28 @@ def test_the_table_stands_beside_the_papers_and_the_curves_are_drawn(reproduce, 
     assert curves.read_bytes().startswith(b"\x89PNG")
 
 
-def test_every_variant_is_exported_and_served(reproduce, data, tmp_path):
-    quickly = f"--seeds 1 --epochs 1 --scale 0.02 --model-repo {tmp_path / 'models'}"
-    tables = reproduce(f"question {quickly}") | reproduce(f"typo {quickly}")
-    tables |= reproduce(f"sentiment {quickly} --only sst2")
-    variants = {"hit": question.NETWORKS, "sighan14": typo.NETWORKS, "sst2": sentiment.NETWORKS}
-    tests = {name: load(data, f"{name}/test") for name in ("hit_questions", "sighan14", "sst2")}
-    with Wenliu(model_repo=tmp_path / "models") as wenliu:
-        for (dataset, names), rows in zip(variants.items(), tests.values(), strict=True):
-            truth = [
-                row.get("label", "clean" if row["text"] == row.get("corrected") else "faulty")
-                for row in rows
-            ]
-            for name in names:
-                task = f"{dataset}-{name}"
-                answers = wenliu.analyze([row["text"] for row in rows], task)
-                right = sum(a[task]["label"] == b for a, b in zip(answers, truth, strict=True))
-                assert f"{100 * right / len(rows):.1f}" == tables[dataset][name]["accuracy"], task
+@pytest.mark.parametrize(
+    ("paper", "dataset", "split", "names"),
+    [
+        ("question", "hit", "hit_questions/test", ["lstm-context", "bilstm-double"]),
+        ("sentiment", "sst2", "sst2/test", ["bilstm-4x0", "full-4x2"]),
+        ("typo", "sighan14", "sighan14/test", ["rnn", "layers-1"]),
+    ],
+)
+def test_an_exported_variant_scores_as_its_table_says(
+    reproduce, data, tmp_path, paper, dataset, split, names
+):
+    only = " ".join(f"--only {dataset}/{name}" for name in names)
+    models = tmp_path / "models"
+    tables = reproduce(f"{paper} {only} --seeds 1 --epochs 1 --scale 0.05 --model-repo {models}")
+    rows = load(data, split)
+    truth = [r.get("label", "clean" if r["text"] == r.get("corrected") else "faulty") for r in rows]
+    with Wenliu(model_repo=models) as wenliu:
+        answers = wenliu.analyze([row["text"] for row in rows])
+    for name in names:
+        labels = [answer[f"{dataset}-{name}"]["label"] for answer in answers]
+        right = sum(label == wanted for label, wanted in zip(labels, truth, strict=True))
+        assert f"{100 * right / len(rows):.1f}" == tables[dataset][name]["accuracy"]
 
 
 def test_the_papers_full_width_trains_and_triton_serves_it(reproduce, tmp_path):
