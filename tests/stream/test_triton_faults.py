@@ -36,18 +36,21 @@ def test_a_triton_that_is_late_killed_and_restarted_loses_nothing(broker, deploy
     assert len(worker.logged("Joined")) == 1
 
 
-def test_a_frozen_triton_is_waited_for_with_bounded_work(embedded, deploy, rules_triton):
-    deployment = deploy(embedded)
-    worker = deployment.start_worker(triton_timeout=1).ready()
-    with rules_triton.frozen():
-        deployment.send(30_000)
-        eventually(lambda: worker.logged("DEADLINE_EXCEEDED"))
-        eventually(lambda: worker.metric("wenliu_lag_messages") == deployment.sent)
-        assert deployment.committed() == 0
-        worker.process.terminate()
-        assert worker.process.wait(10) == 0
-    deployment.start_worker()
-    deployment.assert_nothing_lost()
+def test_a_frozen_triton_is_waited_for_with_bounded_work(embedded, deploy, rules_repository):
+    with Triton(rules_repository) as triton:
+        deployment = deploy(embedded, triton)
+        worker = deployment.start_worker(triton_timeout=1).ready()
+        with triton.frozen():
+            deployment.send(30_000)
+            eventually(lambda: worker.logged("DEADLINE_EXCEEDED"))
+            eventually(lambda: worker.metric("wenliu_lag_messages") == deployment.sent)
+            assert deployment.committed() == 0
+            worker.process.terminate()
+            assert worker.process.wait(10) == 0
+        triton.close()  # it does not always survive the thaw
+        triton.start()
+        deployment.start_worker()
+        deployment.assert_nothing_lost()
 
 
 def test_new_versions_never_mix_labels_and_a_broken_one_is_an_outage(embedded, deploy, tmp_path):
