@@ -17,10 +17,10 @@ from rich.table import Table
 from benchmarks.arms import COMMANDS, Arm, start_arm
 from benchmarks.floor import TimedEngine, floor
 from benchmarks.workloads import WORKLOADS
-from wenliu.concurrency import until_interrupted
+from wenliu.local.stack import local_stack
+from wenliu.runtime.concurrency import until_interrupted
 from wenliu.schemas.messages import Request
 from wenliu.settings import ModelSettings, TopicSettings
-from wenliu.workers.local.stack import local_stack
 
 PEER_ROWS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
 CONVENTIONAL_MESSAGES = 400

@@ -14,11 +14,11 @@ import psutil
 from benchmarks.tuned_peer import ROWS_FIELD
 from wenliu.kafka.publisher import Publisher
 from wenliu.kafka.reader import Reader
+from wenliu.local.broker import PARTITIONS
+from wenliu.local.processes import child, while_running
+from wenliu.local.stack import Stack
 from wenliu.schemas.messages import DEAD_LETTER, INPUT, Request
 from wenliu.settings import KafkaSettings
-from wenliu.workers.local.broker import PARTITIONS
-from wenliu.workers.local.processes import child, while_running
-from wenliu.workers.local.stack import Stack
 
 COMMANDS = {
     "wenliu": ("wenliu", "worker", "--log-level=warning"),

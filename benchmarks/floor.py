@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from wenliu.analyzer import Analyzer
 from wenliu.api import BATCH_TEXTS
-from wenliu.arrays import Array, Tensors
 from wenliu.engines import Model
 from wenliu.engines.in_process import InProcessEngine
 from wenliu.schemas.manifest import Manifest, Segmenter
 from wenliu.schemas.messages import Request
+from wenliu.tensors.arrays import Array, Tensors
 from wenliu.text import normalise, segment
 
 

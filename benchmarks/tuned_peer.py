@@ -16,9 +16,9 @@ from faststream import AckPolicy, Context
 from faststream.kafka import KafkaBroker, KafkaPublishMessage
 
 from wenliu.api import open_analyzer, open_engine
-from wenliu.arrays import Array
 from wenliu.schemas.messages import INPUT, Request
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
+from wenliu.tensors.arrays import Array
 
 # The runner finds the best size by trying several, and names the one to use in each message.
 ROWS_FIELD = "rows"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from wenliu.loadtest import texts
 from wenliu.training.datasets import load
-from wenliu.workers.loadtest import texts
 
 _QUESTIONS = ("hit_questions/test",)
 _REVIEWS = ("chnsenticorp/test", "weibo2018/test")

@@ -1,1 +1,1 @@
-"""What crosses a process boundary: messages, their wire formats and the model manifest."""
+"""What crosses a process boundary: messages, errors and the model manifest."""

@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 from torch import Tensor, nn
 
-from wenliu.arrays import Tensors
+from wenliu.tensors.arrays import Tensors
 
 Batch = TypeVar("Batch")
 

@@ -8,11 +8,12 @@ from typing import Any
 from aiokafka import ConsumerRecord
 
 from wenliu.analyzer import Outcome
+from wenliu.formats.codec import CONTENT_TYPES, decode_fields, encode, make_request
 from wenliu.kafka.headers import CONTENT_TYPE, DEFAULT_ID, TRACEPARENT, read_headers, write_headers
 from wenliu.kafka.publisher import Headers, Record
-from wenliu.schemas.codec import CONTENT_TYPES, decode_fields, encode, make_request
 from wenliu.schemas.errors import BadMessage
 from wenliu.schemas.messages import DeadLetter, Request
+from wenliu.tasks import labels_of
 from wenliu.workers import metrics
 from wenliu.workers.settings import Configuration
 
@@ -34,7 +35,7 @@ class Queue:
 class Answers:
     queues: defaultdict[tuple[str, int], Queue] = field(default_factory=lambda: defaultdict(Queue))
     refused: list[tuple[ConsumerRecord, BadMessage]] = field(default_factory=list)
-    labels: Counter[tuple[str, object]] = field(default_factory=Counter)
+    labels: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
 class Answerer:
@@ -113,9 +114,7 @@ class Answerer:
                 queue.records.append((source.key, value, headers))
                 queue.sources.append(source)
             delivered += outcome
-        answers.labels.update(
-            [(r["task"], r.get("label") or r.get("skipped") or r["has_error"]) for r in delivered]
-        )
+        answers.labels.update([(r["task"], label) for r in delivered for label in labels_of(r)])
 
     def _headers(self, original: dict[str, str]) -> Headers:
         if TRACEPARENT not in original:

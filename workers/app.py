@@ -17,7 +17,7 @@ from aiokafka import ConsumerRecord
 from faust.app.base import BootStrategy
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from wenliu.concurrency import all_or_first_error, first_to_finish, until_interrupted
+from wenliu.runtime.concurrency import all_or_first_error, first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.workers import logs

@@ -10,7 +10,7 @@ from typing import NoReturn
 import numpy as np
 from aiokafka import ConsumerRecord
 
-from wenliu.concurrency import first_to_finish
+from wenliu.runtime.concurrency import first_to_finish
 from wenliu.schemas.errors import Unavailable
 from wenliu.workers import metrics
 from wenliu.workers.answers import Answers

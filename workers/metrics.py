@@ -10,8 +10,8 @@ from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from wenliu.arrays import Array
 from wenliu.schemas.errors import Reason
+from wenliu.tensors.arrays import Array
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120, np.inf)
 

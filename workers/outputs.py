@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from aiokafka import ConsumerRecord
 
-from wenliu.concurrency import all_or_first_error
 from wenliu.kafka.publisher import Publisher, Record, TooLarge
+from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import BadMessage, Unavailable, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT
 from wenliu.settings import KafkaSettings
@@ -43,8 +43,7 @@ class Outputs:
             for partition, refusals in by_partition.items()
         )
         for (task, label), results in answers.labels.items():
-            name = {True: "error", False: "clean"}.get(label, label)  # type: ignore[call-overload]
-            metrics.RESULTS.labels(task, name).inc(results)
+            metrics.RESULTS.labels(task, label).inc(results)
 
     async def close(self) -> None:
         await self._publisher.aclose()

@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 
 from wenliu.analyzer import Analyzer, Outcome
 from wenliu.api import open_analyzer, open_engine
-from wenliu.arrays import Array, Tensors
-from wenliu.concurrency import all_or_first_error
 from wenliu.engines import Engine, Model
+from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.schemas.messages import Request
 from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.tensors.arrays import Array, Tensors
 from wenliu.workers import metrics
 
 # Reconnecting finds new models and versions, and lets a TCP load balancer choose again.

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from wenliu.schemas.codec import Format
+from wenliu.formats.codec import Format
 from wenliu.settings import KafkaSettings, ModelSettings, Settings, TritonSettings
 
 

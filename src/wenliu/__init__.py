@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wenliu.api import Wenliu
-    from wenliu.client import Client
+    from wenliu.kafka.client import Client
 
 __all__ = ["Client", "Wenliu"]
-_HOMES = {"Client": "wenliu.client", "Wenliu": "wenliu.api"}
+_HOMES = {"Client": "wenliu.kafka.client", "Wenliu": "wenliu.api"}
 
 
 def __getattr__(name: str) -> Any:

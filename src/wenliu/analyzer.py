@@ -3,36 +3,44 @@
 import asyncio
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Any, cast
+from itertools import islice
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from wenliu.arrays import Array
-from wenliu.concurrency import all_or_first_error
 from wenliu.engines import Engine, Model
+from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import BadMessage, InferenceFailed, Unavailable, WenliuError
-from wenliu.schemas.manifest import Segmenter, TaskManifest, TypoManifest
-from wenliu.schemas.messages import Classification, Proofreading, Request, Result, Skip
-from wenliu.tasks.classify import classify
-from wenliu.tasks.typo import TypoOptions, find_typos, find_verifier
-from wenliu.text import Segmented, detect_languages, normalise, segment
+from wenliu.schemas.manifest import Segmenter, TaskManifest
+from wenliu.schemas.messages import Request, Result
+from wenliu.settings import ModelSettings
+from wenliu.tasks import KINDS, Finding, Task
+from wenliu.tensors.arrays import Array
+from wenliu.text import Normalised, Segmented, detect_languages, normalise, segment
 
 Outcome = list[Result] | BadMessage
 Stopwatch = Callable[[str], AbstractContextManager[object]]
 _FIRST_TASKS = ("question", "sentiment", "typo")
 
 
-@dataclass(frozen=True)
-class _Job:
-    """One model's share of a batch."""
+class _Route(NamedTuple):
+    """What a group of requests has in common. The language may be `empty` or `other`."""
 
-    model: Model[Any]
+    language: str
+    tasks: tuple[str, ...]
+
+
+_Routes = Mapping[_Route, list[int]]  # to indices into the batch
+
+
+class _Job(NamedTuple):
+    """One model's share of a batch, in the order of the routes."""
+
+    task: Task[Any]
     text: Segmented
     rows: Array  # into `text`
-    requests: list[int]  # into the batch
 
 
 class Analyzer:
@@ -42,33 +50,34 @@ class Analyzer:
         self,
         engine: Engine,
         models: Sequence[Model[Any]],
-        tasks: Sequence[str] = (),
-        typos: TypoOptions | None = None,
+        settings: ModelSettings | None = None,
         stopwatch: Stopwatch = nullcontext,
     ) -> None:
-        self._engine = engine
-        self.models = tuple(models)
-        self._typos = typos or TypoOptions()
-        self._verifier = find_verifier(models) if self._typos.verify else None
-        self._stopwatch = stopwatch
-        models = [model for model in models if isinstance(model.manifest, TaskManifest)]
-        served = {model.manifest.task for model in models}
-        if missing := set(tasks) - served:
-            raise WenliuError(
-                f"No model serves {min(missing)}. There are {_names(sorted(served))}."
-            )
-        in_order = [task for task in (*_FIRST_TASKS, *sorted(served)) if task in served]
-        self.tasks = tuple(dict.fromkeys(tasks or in_order))
-        self._models = {(m.manifest.task, m.manifest.lang): m for m in models}
-        self._typo_tasks = {m.manifest.task for m in models if isinstance(m.manifest, TypoManifest)}
+        settings = settings or ModelSettings.model_construct()
+        self.models, self._stopwatch = tuple(models), stopwatch
+        chosen = _one_for_each_task(models)
+        self._kinds = {name: KINDS[model.manifest.kind] for (name, _), model in chosen.items()}
+        if missing := set(settings.task) - set(self._kinds):
+            served = ", ".join(sorted(self._kinds))
+            raise WenliuError(f"No model serves {min(missing)}. There are {served}.")
+        in_order = [name for name in (*_FIRST_TASKS, *sorted(self._kinds)) if name in self._kinds]
+        self._allowed = tuple(dict.fromkeys(settings.task or in_order))
+        self.tasks = tuple(n for n in self._allowed if settings.task or self._kinds[n].by_default)
+        """What a request gets unless it names its own."""
+        self._tasks = {
+            (name, language): KINDS[model.manifest.kind](engine, model, models, settings)
+            for (name, language), model in chosen.items()
+            if name in self._allowed
+        }
 
     @property
     def models_in_use(self) -> set[str]:
-        return {model.name for (task, _), model in self._models.items() if task in self.tasks}
+        return {task.model.name for task in self._in_use()}
 
     def narrowed(self, tasks: Sequence[str]) -> "Analyzer":
+        """The same analyzer, which takes any other task for an unknown one."""
         narrowed = copy.copy(self)
-        narrowed.tasks = tuple(task for task in self.tasks if task in tasks)
+        narrowed.tasks = narrowed._allowed = tuple(task for task in self.tasks if task in tasks)
         return narrowed
 
     async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
@@ -92,107 +101,117 @@ class Analyzer:
 
     async def probe(self) -> None:
         """Raise `Unavailable` unless every model gives its known answer."""
-        models = [model for (task, _), model in self._models.items() if task in self.tasks]
-        requests = [
-            Request(text=m.manifest.probe.text, tasks=[m.manifest.task], lang=m.manifest.lang)
-            for m in models
-        ]
-        # The known answers hold at the models' own thresholds, with no allow-list.
-        # A verifier need only answer, as the user chose its language model.
-        typos = TypoOptions(threshold=0, verify=True) if self._verifier else None
-        plain = Analyzer(self._engine, self.models, self.tasks, typos)
         try:
-            outcomes = await plain._analyze_together(requests)
+            await all_or_first_error(task.probe() for task in self._in_use())
         except InferenceFailed as error:
             raise Unavailable(f"A model fails even on its probe. {error}") from None
-        for model, (result,) in zip(models, cast(list[list[Result]], outcomes), strict=True):
-            if result.get("label", result.get("has_error")) != model.manifest.probe.answer:
-                raise Unavailable(f"Model {model.name} gives the wrong answer to its probe.")
+
+    def _in_use(self) -> list[Task[Any]]:
+        return [task for (name, _), task in self._tasks.items() if name in self.tasks]
 
     async def _analyze_together(self, requests: Sequence[Request]) -> list[Outcome]:
         if not requests:
             return []
         with self._stopwatch("segment"):
-            outcomes, jobs = await asyncio.to_thread(self._plan, requests)
+            routes, jobs = await asyncio.to_thread(self._plan, requests)
         with self._stopwatch("infer"):
-            answers = await all_or_first_error(self._run(job) for job in jobs)
-        for job, findings in zip(jobs, answers, strict=True):
-            task = job.model.manifest.task
-            envelope = _envelope(task, job.model.manifest.lang, job.model)
-            for index, finding in zip(job.requests, findings, strict=True):
-                outcomes[index][task] = {**envelope, **finding}  # type: ignore[index]
-        return [_address(*pair) for pair in zip(requests, outcomes, strict=True)]
+            found = await all_or_first_error(job.task.run(job.text, job.rows) for job in jobs)
+        findings = {job.task: iter(each) for job, each in zip(jobs, found, strict=True)}
+        outcomes: dict[int, Outcome] = {}
+        for route, indices in routes.items():
+            answered = self._answer(route, [requests[index] for index in indices], findings)
+            outcomes.update(zip(indices, answered, strict=True))
+        return [outcomes[index] for index in range(len(requests))]
 
-    def _plan(
-        self, requests: Sequence[Request]
-    ) -> tuple[list[dict[str, Any] | BadMessage], list[_Job]]:
-        """Route each request, and segment each text once for all the models that cut it alike."""
+    def _plan(self, requests: Sequence[Request]) -> tuple[_Routes, list[_Job]]:
         text = normalise([request.text for request in requests])
-        alike: defaultdict[tuple[str, tuple[str, ...]], list[int]] = defaultdict(list)
-        for index, (request, lang) in enumerate(zip(requests, detect_languages(text), strict=True)):
-            tasks = tuple(request.tasks) if request.tasks else self.tasks
-            alike[lang if lang == "empty" else request.lang or lang, tasks].append(index)
+        routes = self._route(requests, detect_languages(text))
+        return routes, _segment(text, self._share_out(routes))
 
-        outcomes: list[Any] = [None] * len(requests)
-        shares: defaultdict[Segmenter, defaultdict[tuple[str, str], list[int]]]
-        shares = defaultdict(lambda: defaultdict(list))
-        for (language, tasks), indices in alike.items():
-            slots: dict[str, Any] = dict.fromkeys(tasks)
-            if unknown := [task for task in slots if task not in self.tasks]:
-                detail = f"Unknown task {unknown[0][:80]!r}. The tasks are {_names(self.tasks)}."
-                for index in indices:
-                    outcomes[index] = BadMessage("unknown_task", detail)
-                continue
-            for task in slots:
-                if model := self._models.get((task, language)):
-                    shares[model.manifest.segmenter][task, language] += indices
-            for index in indices:
-                outcomes[index] = slots.copy()
-            for task in slots:
-                if (task, language) not in self._models:
-                    for index in indices:
-                        outcomes[index][task] = self._skipped(task, language)
+    def _route(self, requests: Sequence[Request], languages: Sequence[str]) -> _Routes:
+        routes = defaultdict(list)
+        for index, (request, detected) in enumerate(zip(requests, languages, strict=True)):
+            language = detected if detected == "empty" else request.lang or detected
+            tasks = tuple(dict.fromkeys(request.tasks)) if request.tasks else self.tasks
+            routes[language, tasks].append(index)
+        return {_Route(*route): indices for route, indices in routes.items()}
 
-        jobs = []
-        for segmenter, share in shares.items():
-            wanted = np.unique(np.concatenate(list(share.values())))
-            segmented = segment(text.select(wanted), segmenter)
-            jobs += [
-                _Job(self._models[key], segmented, np.searchsorted(wanted, indices), indices)
-                for key, indices in share.items()
-            ]
-        return outcomes, jobs
+    def _share_out(self, routes: _Routes) -> Mapping[Task[Any], list[int]]:
+        """The requests that each model has to read."""
+        shares: defaultdict[Task[Any], list[int]] = defaultdict(list)
+        for route, indices in routes.items():
+            for name in () if self._refusal(route) else route.tasks:
+                if task := self._tasks.get((name, route.language)):
+                    shares[task] += indices
+        return shares
 
-    async def _run(self, job: _Job) -> Sequence[Classification | Proofreading]:
-        if isinstance(job.model.manifest, TypoManifest):
-            return await find_typos(
-                self._engine, job.model, self._verifier, job.text, job.rows, self._typos
-            )
-        return await classify(self._engine, job.model, job.text, job.rows)
+    def _refusal(self, route: _Route) -> BadMessage | None:
+        for name in route.tasks:
+            if name not in self._allowed:
+                detail = f"Unknown task {name[:80]!r}. The tasks are {', '.join(self._allowed)}."
+                return BadMessage("unknown_task", detail)
+        return None
 
-    def _skipped(self, task: str, language: str) -> dict[str, Any]:
-        reason: Skip = "empty" if language == "empty" else "unsupported_language"
-        blank: dict[str, Any]
-        blank = {"has_error": None, "errors": []} if task in self._typo_tasks else {"label": None}
-        envelope = _envelope(task, language if language in ("zh", "en") else None, None)
-        return {**envelope, **blank, "probability": None, "skipped": reason}
+    def _answer(
+        self,
+        route: _Route,
+        requests: Sequence[Request],
+        findings: Mapping[Task[Any], Iterator[Finding]],
+    ) -> Sequence[Outcome]:
+        if refusal := self._refusal(route):
+            return [refusal] * len(requests)
+        outcomes: list[list[Result]] = [[] for _ in requests]
+        for name in route.tasks:
+            task = self._tasks.get((name, route.language))
+            envelope = _envelope(name, route.language, task.model if task else None)
+            found = islice(findings[task], len(requests)) if task else self._skips(name, route)
+            for request, results, finding in zip(requests, outcomes, found, strict=False):
+                result = {"id": request.id, **envelope, **finding}
+                if request.meta is not None:
+                    result["meta"] = request.meta
+                results.append(cast(Result, result))
+        return outcomes
 
-
-def _envelope(task: str, lang: str | None, model: Model[Any] | None) -> dict[str, Any]:
-    name, version = (model.name, model.version) if model else (None, None)
-    return {"id": None, "task": task, "lang": lang, "model": name, "model_version": version}
+    def _skips(self, name: str, route: _Route) -> Iterator[Finding]:
+        reason = "empty" if route.language == "empty" else "unsupported_language"
+        while True:
+            yield {**self._kinds[name].blank(), "skipped": reason}
 
 
-def _address(request: Request, outcome: dict[str, Any] | BadMessage) -> Outcome:
-    if isinstance(outcome, BadMessage):
-        return outcome
-    results = list(outcome.values())
-    for result in results:
-        result["id"] = request.id
-        if request.meta is not None:
-            result["meta"] = request.meta
-    return results
+def _one_for_each_task(models: Sequence[Model[Any]]) -> dict[tuple[str, str], Model[Any]]:
+    """By task and language. Of several, such as a model and its backup, the one named for them."""
+    rivals = defaultdict(list)
+    for model in models:
+        if isinstance(model.manifest, TaskManifest):
+            rivals[model.manifest.task, str(model.manifest.lang)].append(model)
+    chosen = {}
+    for key, group in rivals.items():
+        name = group[0].manifest.model_name
+        named = [model for model in group if model.name == name] or group
+        if len(named) > 1:
+            folders = " and ".join(model.name for model in named)
+            raise WenliuError(f"{folders} serve the same task. Rename the one to use to {name}.")
+        chosen[key] = named[0]
+    return chosen
 
 
-def _names(tasks: Sequence[str]) -> str:
-    return ", ".join(tasks)
+def _segment(text: Normalised, shares: Mapping[Task[Any], list[int]]) -> list[_Job]:
+    """Each text is segmented once for all the models that cut it alike."""
+    alike: defaultdict[Segmenter, list[Task[Any]]] = defaultdict(list)
+    for task in shares:
+        alike[task.model.manifest.segmenter].append(task)
+    jobs = []
+    for segmenter, tasks in alike.items():
+        wanted = np.unique(np.concatenate([shares[task] for task in tasks]))
+        segmented = segment(text.select(wanted), segmenter)
+        jobs += [_Job(task, segmented, np.searchsorted(wanted, shares[task])) for task in tasks]
+    return jobs
+
+
+def _envelope(task: str, language: str, model: Model[Any] | None) -> dict[str, Any]:
+    return {
+        "task": task,
+        "lang": language if language in ("zh", "en") else None,
+        "model": model.name if model else None,
+        "model_version": model.version if model else None,
+    }

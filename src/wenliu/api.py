@@ -10,12 +10,10 @@ from typing import Any, Self, TypeVar
 
 from wenliu.analyzer import Analyzer, Outcome, Stopwatch
 from wenliu.engines import SHIPPED_MODELS, Engine
-from wenliu.files import read_terms
-from wenliu.schemas.codec import make_request
+from wenliu.formats.codec import make_request
 from wenliu.schemas.errors import BadMessage, needs_extra
 from wenliu.schemas.messages import Language, Request, Result
 from wenliu.settings import ModelSettings, TritonSettings
-from wenliu.tasks.typo import TypoOptions
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -41,9 +39,7 @@ def open_engine(
 async def open_analyzer(
     engine: Engine, models: ModelSettings, stopwatch: Stopwatch = nullcontext
 ) -> Analyzer:
-    allowed = read_terms(models.allow_list) if models.allow_list else ()
-    typos = TypoOptions(models.typo_threshold, allowed, models.verify_typos)
-    return Analyzer(engine, await engine.models(), models.task, typos, stopwatch)
+    return Analyzer(engine, await engine.models(), models, stopwatch)
 
 
 class Wenliu:

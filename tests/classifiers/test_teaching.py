@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from wenliu.batching import pad
 from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
+from wenliu.tensors.batching import pad
 from wenliu.training.classifiers import teachers
 from wenliu.training.classifiers.augmentation import variants
 from wenliu.training.classifiers.encoding import commonest, encode

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from support.tiny import Tiny
-from wenliu.batching import pad
 from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
+from wenliu.tensors.batching import pad
 from wenliu.training.classifiers.encoding import commonest, encode
 from wenliu.training.classifiers.fitting import Exam, finish, teach
 from wenliu.training.classifiers.lessons import Lesson, labelled

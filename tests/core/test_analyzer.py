@@ -60,3 +60,15 @@ def test_the_end_of_a_long_text_counts(rules_repository):
     with Wenliu(model_repo=rules_repository) as wenliu:
         plain, changed = wenliu.analyze(["好，" * 100, "好，" * 99 + "差"])
     assert changed["sentiment"]["probability"] < plain["sentiment"]["probability"]
+
+
+def test_a_backup_folder_does_not_answer_in_its_model_s_place(tmp_path):
+    models = tmp_path / "models"
+    export_rules(models, labels=("stale", "negative"))
+    (models / "sentiment_zh").rename(models / "sentiment_zh_old")
+    export_rules(models)
+    with Wenliu(model_repo=models) as wenliu:
+        assert wenliu.analyze("好")[0]["sentiment"]["label"] == "positive"
+    (models / "sentiment_zh").rename(models / "sentiment_zh_new")
+    with pytest.raises(WenliuError, match="sentiment_zh_new and sentiment_zh_old serve the same"):
+        Wenliu(model_repo=models)

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from support.worker import wenliu
-from wenliu.workers.local.processes import free_port
+from wenliu.local.processes import free_port
 
 
 def test_analyze_keeps_order_names_bad_lines_and_goes_on(rules_repository):

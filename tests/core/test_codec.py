@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wenliu.formats.codec import decode_fields, encode, make_request
 from wenliu.schemas import json_schemas
-from wenliu.schemas.codec import decode_fields, encode, make_request
 from wenliu.schemas.errors import BadMessage
 from wenliu.schemas.messages import Request
 

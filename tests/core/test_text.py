@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wenliu.batching import TOKEN_BUDGET, cut_evenly, group_by_length, pad
 from wenliu.schemas.manifest import Segmenter
+from wenliu.tensors.batching import TOKEN_BUDGET, cut_evenly, group_by_length, pad
 from wenliu.text import TAGS, detect_languages, normalise, segment
 
 CHINESE, ENGLISH = Segmenter(name="rjieba"), Segmenter(name="english")

@@ -8,7 +8,7 @@ import yaml
 
 from deploy.chart import HERE, Failed, run, tool
 from support.background import eventually
-from wenliu.workers.local.processes import LOOPBACK, free_port
+from wenliu.local.processes import LOOPBACK, free_port
 
 
 class Cluster:

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from deploy.chart import ROOT, tool
-from wenliu.workers.local.triton import assemble_backends, server_home
+from wenliu.local.triton import assemble_backends, server_home
 
 _SYSTEM = ["/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/ssl", sys.base_prefix]
 _RESOLVER = ["/etc/nsswitch.conf", "/etc/host.conf"]

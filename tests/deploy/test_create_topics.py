@@ -1,7 +1,7 @@
 from confluent_kafka.admin import AdminClient
 
 from support.worker import wenliu
-from wenliu.workers.local.processes import LOOPBACK, free_port
+from wenliu.local.processes import LOOPBACK, free_port
 
 
 def partitions(broker):

@@ -17,7 +17,7 @@ from support.background import entered, eventually
 from support.deployment import Deployment
 from support.gateway import PASSWORD, USER, gateway
 from support.rules import export_rules
-from wenliu.workers.local.processes import LOOPBACK, free_port
+from wenliu.local.processes import LOOPBACK, free_port
 
 ON = {"enabled": True}
 

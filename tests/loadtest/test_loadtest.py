@@ -10,10 +10,10 @@ import pytest
 from support.background import eventually
 from support.rules import POISON
 from support.worker import wenliu
-from wenliu.workers.loadtest import texts
-from wenliu.workers.loadtest.audit import Audit
-from wenliu.workers.loadtest.driver import next_rate
-from wenliu.workers.loadtest.report import Report
+from wenliu.loadtest import texts
+from wenliu.loadtest.audit import Audit
+from wenliu.loadtest.driver import next_rate
+from wenliu.loadtest.report import Report
 
 
 def one_run():

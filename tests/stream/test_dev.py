@@ -11,9 +11,9 @@ import pytest
 from support.dev import dev
 from support.worker import wenliu
 from wenliu import Client
+from wenliu.local import stack
+from wenliu.local.triton import server_home
 from wenliu.settings import ModelSettings, TopicSettings
-from wenliu.workers.local import stack
-from wenliu.workers.local.triton import server_home
 from wenliu.workers.settings import WorkerSettings
 
 needs_triton = pytest.mark.skipif(not server_home(), reason="Triton has no wheel for this platform")

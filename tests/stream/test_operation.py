@@ -7,7 +7,7 @@ from unittest.mock import Mock
 
 from support.background import eventually
 from support.worker import wenliu
-from wenliu.concurrency import first_to_finish
+from wenliu.runtime.concurrency import first_to_finish
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
 from wenliu.workers import logs
 from wenliu.workers.delivery import Delivery

@@ -13,9 +13,9 @@ from support.gateway import PASSWORD, USER, gateway
 from support.triton import Triton
 from wenliu import Client, Wenliu
 from wenliu.engines.triton import TritonEngine
+from wenliu.local.processes import LOOPBACK, free_port
 from wenliu.schemas.errors import Unavailable
 from wenliu.settings import KafkaSettings, TritonSettings
-from wenliu.workers.local.processes import LOOPBACK, free_port
 
 
 @pytest.fixture(scope="module")

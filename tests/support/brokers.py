@@ -10,8 +10,8 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from support.background import entered, eventually
-from wenliu.workers.local.broker import BROKER_ID, PARTITIONS, embedded_broker
-from wenliu.workers.local.processes import LOOPBACK, free_port
+from wenliu.local.broker import BROKER_ID, PARTITIONS, embedded_broker
+from wenliu.local.processes import LOOPBACK, free_port
 
 PRODUCE, OFFSET_COMMIT = 0, 8
 

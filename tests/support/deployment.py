@@ -13,7 +13,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from support.background import eventually
 from support.worker import Worker, wenliu
-from wenliu.workers.local.broker import PARTITIONS
+from wenliu.local.broker import PARTITIONS
 
 KEYS = 17
 

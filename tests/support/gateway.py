@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager, closing, suppress
 
 from scramp import ScramException, ScramMechanism
 
-from wenliu.concurrency import first_to_finish
-from wenliu.workers.local.processes import LOOPBACK
+from wenliu.local.processes import LOOPBACK
+from wenliu.runtime.concurrency import first_to_finish
 
 FETCH, SASL_HANDSHAKE, API_VERSIONS, SASL_AUTHENTICATE = 1, 17, 18, 36
 AUTHENTICATION_FAILED = 58

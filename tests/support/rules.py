@@ -2,8 +2,8 @@
 
 import torch
 
-from wenliu.batching import cut_evenly, pad
 from wenliu.schemas.manifest import ClassifierManifest, Probe, Segmenter
+from wenliu.tensors.batching import cut_evenly, pad
 from wenliu.text import normalise, segment
 from wenliu.training.export import Served, export
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from wenliu.arrays import Tensors
+from wenliu.tensors.arrays import Tensors
 from wenliu.training.export import Served
 
 

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from support.background import entered
-from wenliu.workers.local.processes import LOOPBACK, free_port
-from wenliu.workers.local.triton import local_triton, server_home
+from wenliu.local.processes import LOOPBACK, free_port
+from wenliu.local.triton import local_triton, server_home
 
 
 class Triton(ExitStack):

@@ -10,7 +10,7 @@ from urllib.request import urlopen
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.background import eventually
-from wenliu.workers.local.processes import LOOPBACK, free_port
+from wenliu.local.processes import LOOPBACK, free_port
 
 
 def environment(**settings):

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wenliu.arrays import positions
-from wenliu.tasks.typo_windows import passages, sentences
+from wenliu.tasks.typo.windows import passages, sentences
+from wenliu.tensors.arrays import positions
 from wenliu.text import Script, normalise
 
 

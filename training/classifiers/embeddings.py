@@ -13,7 +13,7 @@ from gensim.models import Word2Vec
 from scipy.sparse import coo_array, csr_array
 from torch import Tensor, nn
 
-from wenliu.arrays import Array, bounds
+from wenliu.tensors.arrays import Array, bounds
 from wenliu.training.classifiers.encoding import Encoded, Lexicon
 from wenliu.training.loop import DEVICE, Schedule, fit
 

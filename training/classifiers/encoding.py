@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 import torch
 
-from wenliu.arrays import Array, bounds
-from wenliu.batching import Windows, cut_evenly, group_by_length, pad
 from wenliu.schemas.manifest import Segmenter
+from wenliu.tensors.arrays import Array, bounds
+from wenliu.tensors.batching import Windows, cut_evenly, group_by_length, pad
 from wenliu.text import normalise, segment
 from wenliu.training.networks.layers import Vocabulary
 

@@ -10,10 +10,10 @@ import torch
 from scipy.special import expit, softmax
 from torch import Tensor, nn
 
-from wenliu.arrays import Array
-from wenliu.batching import pad
 from wenliu.schemas.manifest import ClassifierManifest
-from wenliu.tasks.classify import mean_by_owner
+from wenliu.tasks.classifier.task import mean_by_owner
+from wenliu.tensors.arrays import Array
+from wenliu.tensors.batching import pad
 from wenliu.training.classifiers.encoding import Encoded, encode
 from wenliu.training.classifiers.lessons import Lesson, all_texts
 from wenliu.training.classifiers.ngrams import Ngrams

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wenliu.arrays import Array
+from wenliu.tensors.arrays import Array
 from wenliu.training.datasets import Row, fingerprint
 
 # Data sets copy from each other and cut long texts at different places.

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 
-from wenliu.arrays import Array
+from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.encoding import Encoded
 
 

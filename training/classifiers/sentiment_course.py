@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from wenliu.arrays import Array
 from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
 from wenliu.schemas.messages import Language
+from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers import embeddings
 from wenliu.training.classifiers.embeddings import Corpus
 from wenliu.training.classifiers.encoding import Encoded, Lexicon, commonest, encode

@@ -10,9 +10,9 @@ from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score
 from torch import nn
 
-from wenliu.arrays import Array
 from wenliu.engines.in_process import Export, read_exports
 from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
+from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.fitting import Exam, fit_blend, teach
 from wenliu.training.classifiers.lessons import Lesson, labelled
 from wenliu.training.classifiers.served import OUTPUTS, Scorer

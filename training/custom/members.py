@@ -13,8 +13,8 @@ from sklearn.svm import LinearSVC
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wenliu.arrays import Array
 from wenliu.schemas.manifest import ClassifierManifest
+from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.encoding import Encoded
 from wenliu.training.export import Served
 from wenliu.training.networks.layers import Vocabulary

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from rich.console import Console
 
-from wenliu.arrays import Tensors
 from wenliu.engines.in_process import versions
+from wenliu.tensors.arrays import Tensors
 from wenliu.training.evaluation.report import as_table
 from wenliu.training.export import Served, add_shipped_models, export
 

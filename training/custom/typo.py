@@ -12,12 +12,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wenliu.api import Wenliu
-from wenliu.arrays import Array, Tensors
 from wenliu.engines import SHIPPED_MODELS
 from wenliu.engines.in_process import read_exports
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import Segmenter
 from wenliu.settings import ModelSettings, TritonSettings
+from wenliu.tensors.arrays import Array, Tensors
 from wenliu.text import normalise
 from wenliu.training.custom.examples import hold_out, identity
 from wenliu.training.custom.release import Trained

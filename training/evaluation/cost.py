@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from wenliu.batching import group_by_length
 from wenliu.engines.in_process import read_exports
 from wenliu.schemas.manifest import ClassifierManifest
+from wenliu.tensors.batching import group_by_length
 from wenliu.training.classifiers.encoding import encode
 from wenliu.training.classifiers.sentences import some
 from wenliu.training.evaluation.benchmarks import Benchmark

@@ -17,8 +17,8 @@ from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import TypoManifest
 from wenliu.schemas.messages import TypoKind
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
-from wenliu.tasks.typo import find_verifier
-from wenliu.tasks.typo_stages import KINDS
+from wenliu.tasks.typo.stages import KINDS
+from wenliu.tasks.typo.task import find_verifier
 from wenliu.training.datasets import Row, load
 from wenliu.training.typo import corpus
 from wenliu.training.typo.material import other_kinds

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
-from wenliu.arrays import Array, bounds
+from wenliu.tensors.arrays import Array, bounds
 from wenliu.training.papers.study import Split
 
 _INTERPOLATION = 0.25  # β

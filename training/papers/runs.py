@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from sklearn.metrics import precision_recall_fscore_support
 
-from wenliu.arrays import Array
 from wenliu.schemas.manifest import ClassifierManifest, Probe
+from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
 from wenliu.training.classifiers.served import Classifier, Scorer
 from wenliu.training.loop import History, save_whole

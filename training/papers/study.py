@@ -6,10 +6,10 @@ from functools import cached_property
 from math import ceil
 from typing import Any, TypeVar
 
-from wenliu.arrays import Array
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import ClassifierManifest, Probe, Segmenter
 from wenliu.schemas.messages import Language
+from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.fitting import Exam
 from wenliu.training.classifiers.lessons import labelled
 from wenliu.training.classifiers.vectors import WordVectors

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wenliu.arrays import Array
+from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.embeddings import Corpus, word2vec
 from wenliu.training.classifiers.encoding import commonest, encode
 from wenliu.training.classifiers.lessons import lot, texts_of

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from wenliu.api import Wenliu
-from wenliu.arrays import Tensors
 from wenliu.schemas.manifest import Probe, TypoManifest
 from wenliu.settings import ModelSettings
+from wenliu.tensors.arrays import Tensors
 from wenliu.training.export import export
 from wenliu.training.hub import CHINESE_BERT
 from wenliu.training.loop import Schedule, fit

@@ -11,13 +11,13 @@ import torch
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from wenliu.arrays import Array
 from wenliu.engines import Model
 from wenliu.engines.in_process import InProcessEngine
 from wenliu.schemas.manifest import TypoManifest
 from wenliu.schemas.messages import Typo
-from wenliu.tasks.typo_edits import edits
-from wenliu.tasks.typo_stages import KINDS, Candidates, detect, verifier_batches
+from wenliu.tasks.typo.edits import edits
+from wenliu.tasks.typo.stages import KINDS, Candidates, detect, verifier_batches
+from wenliu.tensors.arrays import Array
 from wenliu.text import Normalised, normalise, segment
 from wenliu.training.datasets import Row
 from wenliu.training.loop import to_tensors

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from random import Random
 
-from wenliu.tasks.typo_windows import sentences
+from wenliu.tasks.typo.windows import sentences
 from wenliu.text import normalise
 from wenliu.training.datasets import Row, fingerprint, fingerprints, load, reserved_for_testing
 from wenliu.training.typo.injection import Marked, mark_pair

@@ -12,9 +12,9 @@ from sklearn.metrics import average_precision_score
 from torch import Tensor
 from torch.nn import functional
 
-from wenliu.arrays import Tensors, bounds
-from wenliu.batching import cut_evenly, pad
 from wenliu.schemas.manifest import Segmenter
+from wenliu.tensors.arrays import Tensors, bounds
+from wenliu.tensors.batching import cut_evenly, pad
 from wenliu.text import normalise, segment
 from wenliu.training.loop import to_tensors
 from wenliu.training.typo.alphabet import code_points

@@ -8,7 +8,7 @@ from random import Random
 
 from scipy.sparse import csr_array
 
-from wenliu.arrays import Array
+from wenliu.tensors.arrays import Array
 from wenliu.training.datasets import Row
 from wenliu.training.typo import corpus
 from wenliu.training.typo.alphabet import Alphabet

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoConfig, AutoTokenizer, BertForMaskedLM
 
-from wenliu.arrays import Tensors
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import Frozen, VerifierManifest
+from wenliu.tensors.arrays import Tensors
 from wenliu.training.export import Served, export
 from wenliu.training.networks.layers import real_steps
 from wenliu.training.typo.alphabet import CODE_POINTS

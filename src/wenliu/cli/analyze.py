@@ -3,7 +3,7 @@
 import sys
 
 from wenliu.cli.inputs import File, Inputs, Texts
-from wenliu.schemas.codec import encode
+from wenliu.formats.codec import encode
 from wenliu.schemas.errors import BadMessage
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 

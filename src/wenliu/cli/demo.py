@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from wenliu.concurrency import first_to_finish, until_interrupted
+from wenliu.runtime.concurrency import first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DeadLetter, Request
 from wenliu.settings import ModelSettings, TopicSettings
@@ -31,8 +31,8 @@ def demo(models: ModelSettings) -> None:
 
 
 async def _run(models: ModelSettings, console: Console) -> None:
-    from wenliu.client import Client
-    from wenliu.workers.local.stack import local_stack
+    from wenliu.kafka.client import Client
+    from wenliu.local.stack import local_stack
 
     console.print("Starting a broker, Triton and a worker...")
     worker = WorkerSettings.model_construct(log_level="warning")

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from wenliu.schemas.codec import make_request
+from wenliu.formats.codec import make_request
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import Request
 from wenliu.settings import FileSettings

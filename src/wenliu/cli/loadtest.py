@@ -13,14 +13,14 @@ from rich.progress import Progress
 from rich.table import Table
 
 from wenliu.cli.inputs import File, Inputs
-from wenliu.concurrency import until_interrupted
+from wenliu.runtime.concurrency import until_interrupted
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.settings import FileSettings, KafkaSettings, ModelSettings, TopicSettings
 from wenliu.workers.settings import WorkerSettings
 
 if TYPE_CHECKING:
-    from wenliu.workers.loadtest.driver import Load
-    from wenliu.workers.loadtest.report import Report
+    from wenliu.loadtest.driver import Load
+    from wenliu.loadtest.report import Report
 
 _TEXTS_KEPT = 100_000
 
@@ -43,8 +43,8 @@ def loadtest(
     html: Annotated[Path | None, typer.Option(help="Write the report as a page.")] = None,
 ) -> None:
     """Send at a constant rate and audit every id. Without --brokers, starts a local deployment."""
-    from wenliu.workers.loadtest.driver import Load
-    from wenliu.workers.loadtest.report import COLUMNS
+    from wenliu.loadtest.driver import Load
+    from wenliu.loadtest.report import COLUMNS
 
     if find_max and max_p99 is None:
         raise WenliuError("--find-max needs a latency to hold: give --max-p99.")
@@ -78,14 +78,14 @@ async def _run(
     max_p99: float | None,
     find_max: bool,
 ) -> "Report":
-    from wenliu.workers.loadtest.driver import next_rate, open_driver
-    from wenliu.workers.loadtest.report import Report
+    from wenliu.loadtest.driver import next_rate, open_driver
+    from wenliu.loadtest.report import Report
 
     async with AsyncExitStack() as opened:
         progress = opened.enter_context(Progress(console=Console(stderr=True), transient=True))
         bar = progress.add_task("Connecting", total=None)
         if "brokers" not in kafka.model_fields_set:
-            from wenliu.workers.local.stack import local_stack
+            from wenliu.local.stack import local_stack
 
             progress.update(bar, description="Starting a broker, Triton and a worker")
             worker = WorkerSettings.model_construct(log_level="warning")
@@ -109,7 +109,7 @@ async def _run(
 def _texts(file: Path | None, files: FileSettings, wanted: int) -> Iterator[str]:
     """Made beforehand and then repeated, so that making them takes nothing from the run."""
     if file is None:
-        from wenliu.workers.loadtest.texts import mixed
+        from wenliu.loadtest.texts import mixed
 
         return cycle(list(islice(mixed(), min(max(wanted, 10_000), _TEXTS_KEPT))))
     inputs, texts = Inputs(file, None, files), []

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from wenliu.concurrency import until_interrupted
+from wenliu.runtime.concurrency import until_interrupted
 from wenliu.settings import KafkaSettings, ModelSettings, TopicSettings, TritonSettings
 from wenliu.workers.settings import Configuration, WorkerSettings
 
@@ -35,7 +35,7 @@ def dev(
     """Run an embedded broker, Triton and a worker on loopback, until interrupted."""
 
     async def serve() -> None:
-        from wenliu.workers.local.stack import local_stack
+        from wenliu.local.stack import local_stack
 
         worker = None if no_worker else settings
         async with local_stack(topics, models, worker, port, triton_port) as stack:

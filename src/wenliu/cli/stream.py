@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from wenliu.cli.inputs import File, Input, Inputs, Texts
-from wenliu.schemas.codec import encode
+from wenliu.formats.codec import encode
 from wenliu.schemas.errors import BadMessage, Reason
 from wenliu.schemas.messages import DeadLetter
 from wenliu.settings import FileSettings, KafkaSettings
@@ -28,7 +28,7 @@ def send(
 ) -> None:
     """Produce texts to the input topic. An id defaults to the line number."""
     inputs = Inputs(file, text, files)
-    from wenliu.client import to_record
+    from wenliu.kafka.client import to_record
     from wenliu.kafka.sender import Sender
 
     def records(burst: Iterable[Input]) -> Iterator["Record"]:
@@ -61,7 +61,7 @@ def tail(
     count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
 ) -> None:
     """Print results and dead letters, one a line, as JSON."""
-    from wenliu.client import Client
+    from wenliu.kafka.client import Client
 
     async def run() -> None:
         async with (
@@ -89,7 +89,7 @@ def replay(
     again: Annotated[bool, typer.Option("--again", help="Even those resent before.")] = False,
 ) -> None:
     """Resend dead letters to the input topic, with their original bytes, key and id."""
-    from wenliu.replay import replay
+    from wenliu.kafka.replay import replay
 
     replayed = asyncio.run(replay(kafka, reason, again=again))
     print(f"Resent {replayed.resent:,}.", file=sys.stderr)

@@ -8,16 +8,16 @@ from typing import Generic, Protocol, TypeVar
 
 from pydantic import ValidationError
 
-from wenliu.arrays import Array, Tensors
-from wenliu.batching import Windows, group_by_length, pad
-from wenliu.concurrency import all_or_first_error
+from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import WenliuError
-from wenliu.schemas.manifest import MANIFEST, Manifest
+from wenliu.schemas.manifest import MANIFEST, Frozen, Manifest
+from wenliu.tensors.arrays import Array, Tensors
+from wenliu.tensors.batching import Windows, group_by_length, pad
 
 SHIPPED_MODELS = (Path(__file__).parents[1] / "model_repo").resolve()
 MANIFEST_OUTPUT = "manifest__0"
 
-M_co = TypeVar("M_co", bound=Manifest, covariant=True)
+M_co = TypeVar("M_co", bound=Frozen, covariant=True)
 
 
 @dataclass(frozen=True)

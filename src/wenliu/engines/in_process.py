@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import torch
 
-from wenliu.arrays import Array, Tensors
 from wenliu.engines import MANIFEST_OUTPUT, SHIPPED_MODELS, Model, read_manifest
 from wenliu.schemas.errors import InferenceFailed, WenliuError
 from wenliu.schemas.manifest import Manifest
+from wenliu.tensors.arrays import Array, Tensors
 
 
 class Export(NamedTuple):

@@ -14,12 +14,12 @@ from tritonclient.grpc import service_pb2 as messages
 from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
 from tritonclient.utils import np_to_triton_dtype, triton_to_np_dtype
 
-from wenliu.arrays import Array, Tensors
-from wenliu.concurrency import all_or_first_error
 from wenliu.engines import MANIFEST_OUTPUT, Model, read_manifest
+from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import InferenceFailed, Unavailable, WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.settings import TritonSettings, reveal
+from wenliu.tensors.arrays import Array, Tensors
 
 _READY_TIMEOUT = 5
 _MODEL_FAULTS = (grpc.StatusCode.INTERNAL, grpc.StatusCode.INVALID_ARGUMENT)

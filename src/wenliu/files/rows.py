@@ -16,7 +16,7 @@ from wenliu.files.tables import (
     read_delimited,
     read_workbook,
 )
-from wenliu.schemas.codec import decode_fields, make_request
+from wenliu.formats.codec import decode_fields, make_request
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import Request
 from wenliu.settings import FileSettings

@@ -10,9 +10,9 @@ from itertools import count
 from aiokafka import TopicPartition
 from aiokafka.partitioner import murmur2
 
-from wenliu.concurrency import all_or_first_error
 from wenliu.kafka.publisher import Publisher, Record
 from wenliu.kafka.reader import Reader
+from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.messages import INPUT
 from wenliu.settings import KafkaSettings
 

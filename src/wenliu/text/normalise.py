@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 from opencc import OpenCC
 
-from wenliu.arrays import Array, bounds, positions
+from wenliu.tensors.arrays import Array, bounds, positions
 
 
 class Script(IntEnum):

@@ -8,8 +8,8 @@ from operator import itemgetter
 import numpy as np
 import rjieba
 
-from wenliu.arrays import Array, bounds, positions
 from wenliu.schemas.manifest import Segmenter
+from wenliu.tensors.arrays import Array, bounds, positions
 from wenliu.text.normalise import Normalised, Script, normalise
 from wenliu.text.python_jieba import PythonJieba
 

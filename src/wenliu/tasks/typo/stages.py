@@ -5,12 +5,12 @@ from typing import get_args
 
 import numpy as np
 
-from wenliu.arrays import Array, Tensors
-from wenliu.batching import Windows, group_by_length, pad
 from wenliu.engines import Engine, Model, infer_windows
 from wenliu.schemas.manifest import TypoManifest, VerifierManifest
 from wenliu.schemas.messages import TypoKind
-from wenliu.tasks.typo_windows import passages, sentences
+from wenliu.tasks.typo.windows import passages, sentences
+from wenliu.tensors.arrays import Array, Tensors
+from wenliu.tensors.batching import Windows, group_by_length, pad
 from wenliu.text import Normalised, Script, Segmented
 
 KINDS: tuple[TypoKind, ...] = get_args(TypoKind)

@@ -9,11 +9,11 @@ import numpy as np
 from opencc import OpenCC
 
 from wenliu.schemas.messages import Typo, TypoKind
-from wenliu.tasks.typo_stages import KINDS, Candidates
+from wenliu.tasks.kind import DECIMALS
+from wenliu.tasks.typo.stages import KINDS, Candidates
 from wenliu.text import Normalised
 
 SUGGESTIONS = 3
-DECIMALS = 6
 _WORTH_SUGGESTING = log(0.01)
 _PHRASE = 3  # the neighbours that tell 头发's 髮 from 发货's 發
 _NOT_HAN = re.compile("[^\u4e00-\u9fff]+")

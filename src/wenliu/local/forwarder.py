@@ -5,8 +5,8 @@ import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 
-from wenliu.concurrency import first_to_finish
-from wenliu.workers.local.processes import LOOPBACK
+from wenliu.local.processes import LOOPBACK
+from wenliu.runtime.concurrency import first_to_finish
 
 _PRODUCE, _FETCH, _SYNC_GROUP = 0, 1, 14
 _LEADER_DELAY_SECONDS = 0.25

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
-from wenliu.concurrency import first_to_finish
+from wenliu.runtime.concurrency import first_to_finish
 from wenliu.schemas.errors import WenliuError
 
 LOOPBACK = "127.0.0.1"

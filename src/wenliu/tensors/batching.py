@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wenliu.arrays import Array, Tensors, positions
+from wenliu.tensors.arrays import Array, Tensors, positions
 
 TOKEN_BUDGET = 8192
 # One more call costs about as much as computing this many padded tokens.

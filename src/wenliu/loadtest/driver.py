@@ -11,14 +11,14 @@ from uuid import uuid4
 
 from aiokafka import ConsumerRecord
 
-from wenliu.client import decode_output, to_record
-from wenliu.concurrency import first_to_finish
+from wenliu.kafka.client import decode_output, to_record
 from wenliu.kafka.reader import Offsets, Reader
 from wenliu.kafka.sender import Sender
+from wenliu.loadtest.audit import Audit, Summary
+from wenliu.runtime.concurrency import first_to_finish
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT, DeadLetter, Request
 from wenliu.settings import KafkaSettings
-from wenliu.workers.loadtest.audit import Audit, Summary
 
 _LARGEST_ROUND = 20_000
 _ROUND_SECONDS = 0.004  # as a producer lingers, so that a high rate is not a request a message

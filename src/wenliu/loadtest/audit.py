@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wenliu.arrays import Array
+from wenliu.tensors.arrays import Array
 
 # Later than this at the 99th percentile, and the run did not offer the load that it was asked to.
 _LATE_SECONDS = 0.05

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 import aiohttp
 
 from wenliu.api import open_analyzer, open_engine
-from wenliu.concurrency import first_to_finish
 from wenliu.engines import SHIPPED_MODELS
+from wenliu.local.broker import MockCluster, embedded_broker
+from wenliu.local.processes import LOOPBACK, child, free_port, while_running
+from wenliu.local.triton import local_triton, server_home
+from wenliu.runtime.concurrency import first_to_finish
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT
 from wenliu.settings import KafkaSettings, ModelSettings, Settings, TopicSettings, TritonSettings
-from wenliu.workers.local.broker import MockCluster, embedded_broker
-from wenliu.workers.local.processes import LOOPBACK, child, free_port, while_running
-from wenliu.workers.local.triton import local_triton, server_home
 from wenliu.workers.settings import WorkerSettings
 
 

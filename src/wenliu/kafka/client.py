@@ -6,11 +6,11 @@ from typing import Self, cast
 
 from aiokafka import ConsumerRecord
 
+from wenliu.formats.codec import CONTENT_TYPES, encode, parse_output, to_dead_letter
 from wenliu.kafka.headers import CONTENT_TYPE, write_headers
 from wenliu.kafka.publisher import Record
 from wenliu.kafka.reader import Offsets, Reader
 from wenliu.kafka.sender import Sender
-from wenliu.schemas.codec import CONTENT_TYPES, encode, parse_output, to_dead_letter
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, MAX_VALUE_BYTES, DeadLetter, Request, Result
 from wenliu.settings import KafkaSettings

@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any
 
+from wenliu.local.forwarder import forward
+from wenliu.local.processes import LOOPBACK
 from wenliu.schemas.errors import needs_extra
-from wenliu.workers.local.forwarder import forward
-from wenliu.workers.local.processes import LOOPBACK
 
 PARTITIONS = 4
 BROKER_ID = 1

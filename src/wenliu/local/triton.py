@@ -13,8 +13,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import IO
 
+from wenliu.local.processes import LOOPBACK, child, while_running
 from wenliu.schemas.errors import WenliuError
-from wenliu.workers.local.processes import LOOPBACK, child, while_running
 
 # Triton waits for ever on a Python stub that could not be run.
 _START_SECONDS = 180

@@ -7,7 +7,7 @@ from html import escape
 
 import msgspec
 
-from wenliu.workers.loadtest.audit import Summary
+from wenliu.loadtest.audit import Summary
 
 Series = Sequence[tuple[float, float | None]]
 

@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from wenliu.arrays import Array, positions
 from wenliu.engines import Engine, Model
+from wenliu.files import read_terms
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import TypoManifest, VerifierManifest
 from wenliu.schemas.messages import Proofreading
-from wenliu.tasks.typo_edits import DECIMALS, edits
-from wenliu.tasks.typo_stages import KINDS, Candidates, detect, verify
+from wenliu.settings import ModelSettings
+from wenliu.tasks.kind import DECIMALS, Finding, Task
+from wenliu.tasks.typo.edits import edits
+from wenliu.tasks.typo.stages import KINDS, Candidates, detect, verify
+from wenliu.tensors.arrays import Array, positions
 from wenliu.text import Normalised, Segmented, normalise
 
 # Han characters belong to a URL where they follow one of its separators.
@@ -26,7 +29,6 @@ _URL = re.compile(r"(?:https?://|www\.)(?:[!-~]|(?<=[/=#&._-])[\u3400-\u9fff]+)+
 class TypoOptions:
     threshold: float | None = None
     allow_list: Sequence[str] = ()
-    verify: bool = False
 
     @cached_property
     def allowed(self) -> dict[int, frozenset[str]]:
@@ -46,7 +48,40 @@ def find_verifier(models: Sequence[Model[Any]]) -> Model[VerifierManifest]:
     )
 
 
-async def find_typos(
+class TypoTask(Task[TypoManifest]):
+    answer_field = "has_error"
+
+    def __init__(
+        self,
+        engine: Engine,
+        model: Model[TypoManifest],
+        served: Sequence[Model[Any]],
+        settings: ModelSettings,
+    ) -> None:
+        super().__init__(engine, model, served, settings)
+        self._verifier = find_verifier(served) if settings.verify_typos else None
+        allowed = read_terms(settings.allow_list) if settings.allow_list else ()
+        self._options = TypoOptions(settings.typo_threshold, allowed)
+
+    async def run(self, text: Segmented, rows: Array) -> list[Proofreading]:
+        return await _find_typos(self.engine, self.model, self._verifier, text, rows, self._options)
+
+    @staticmethod
+    def blank() -> Proofreading:
+        return {"has_error": None, "errors": [], "probability": None}
+
+    @staticmethod
+    def labels(finding: Finding) -> Sequence[str]:
+        return ("error" if finding["has_error"] else "clean",)
+
+    async def passes_probe(self, text: Segmented, rows: Array) -> bool:
+        # A verifier need only answer, as the user chose its language model.
+        options = TypoOptions(threshold=0 if self._verifier else None)
+        (finding,) = await _find_typos(self.engine, self.model, self._verifier, text, rows, options)
+        return finding["has_error"] == self.model.manifest.probe.answer
+
+
+async def _find_typos(
     engine: Engine,
     model: Model[TypoManifest],
     verifier: Model[VerifierManifest] | None,
@@ -54,7 +89,6 @@ async def find_typos(
     rows: Array,
     options: TypoOptions,
 ) -> list[Proofreading]:
-    """One proofreading for each of these rows of `text`."""
     candidates, peaks = await detect(engine, model, text, rows)
     candidates = candidates[~_in_url(text.text, candidates)]
     if options.allow_list:

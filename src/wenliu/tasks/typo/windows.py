@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from wenliu.arrays import Array
-from wenliu.batching import Windows, cut_evenly
+from wenliu.tensors.arrays import Array
+from wenliu.tensors.batching import Windows, cut_evenly
 from wenliu.text import Normalised, Script
 
 _STOPS = [ord(mark) for mark in "。!?"]

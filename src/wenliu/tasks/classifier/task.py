@@ -1,27 +1,42 @@
 """Label texts with a word-level classifier."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from wenliu.arrays import Array
-from wenliu.batching import Windows, cut_evenly
-from wenliu.engines import Engine, Model, infer_windows
+from wenliu.engines import infer_windows
 from wenliu.schemas.manifest import ClassifierManifest
 from wenliu.schemas.messages import Classification
+from wenliu.tasks.kind import DECIMALS, Finding, Task
+from wenliu.tensors.arrays import Array
+from wenliu.tensors.batching import Windows, cut_evenly
 from wenliu.text import Segmented
 
-DECIMALS = 6
 
+class ClassifierTask(Task[ClassifierManifest]):
+    answer_field = "label"
 
-async def classify(
-    engine: Engine, model: Model[ClassifierManifest], text: Segmented, rows: Array
-) -> list[Classification]:
-    """One classification for each of these rows of `text`, none of which is empty."""
-    starts, ends = text.word_bounds
-    windows = cut_evenly(starts[rows], ends[rows], model.manifest.window)
-    logits = np.empty((len(windows), len(model.manifest.labels) + 1))
-    for group, (batch_logits,) in await infer_windows(engine, model, text.word_columns, windows):
-        logits[group] = batch_logits
-    return interpret(model.manifest, mean_by_owner(logits, windows))
+    async def run(self, text: Segmented, rows: Array) -> list[Classification]:
+        manifest, (starts, ends) = self.model.manifest, text.word_bounds
+        windows = cut_evenly(starts[rows], ends[rows], manifest.window)
+        logits = np.empty((len(windows), len(manifest.labels) + 1))
+        for group, outputs in await infer_windows(
+            self.engine, self.model, text.word_columns, windows
+        ):
+            logits[group] = outputs[0]
+        return interpret(manifest, mean_by_owner(logits, windows))
+
+    @staticmethod
+    def blank() -> Classification:
+        return {"label": None, "probability": None}
+
+    @staticmethod
+    def labels(finding: Finding) -> Sequence[str]:
+        return (finding["label"],)
+
+    async def passes_probe(self, text: Segmented, rows: Array) -> bool:
+        (finding,) = await self.run(text, rows)
+        return finding["label"] == self.model.manifest.probe.answer
 
 
 def mean_by_owner(logits: Array, windows: Windows) -> Array:

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from aiokafka import ConsumerRecord, TopicPartition
 
-from wenliu.client import decode_output
+from wenliu.kafka.client import decode_output
 from wenliu.kafka.headers import CONTENT_TYPE, DEFAULT_ID, TRACEPARENT, read_headers, write_headers
 from wenliu.kafka.publisher import Record, TooLarge
 from wenliu.kafka.reader import Reader

@@ -1,0 +1,1 @@
+"""How the process runs: coroutines side by side, signals and threads."""

@@ -1,0 +1,1 @@
+"""Typos: where they are, of what kind, and what to write instead."""

@@ -1,0 +1,1 @@
+"""Ragged arrays, and their way into padded batches."""
