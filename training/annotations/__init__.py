@@ -1,0 +1,96 @@
+"""Model-labelled chats and reviews.
+
+`<source>.tsv` labels texts of a public set, and holds a hash in place of each text.
+`written.tsv` holds messages that were written for this project, with their texts.
+"""
+
+import csv
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from wenliu.training.datasets import Row, load
+
+Split = Literal["train", "dev", "test"]
+
+SOURCES = {
+    "support_chat": ("all",),
+    "corpus_jddc": ("all",),
+    "cic": ("train", "dev"),
+    "eprstmt": ("unlabelled",),
+    "online_shopping_10_cats": ("all",),
+    "cosmetics_aspects": ("all",),
+}
+"""The public sets that have labels here, with the files that their texts are in."""
+
+
+class Mention(NamedTuple):
+    """What the clause text[start:end] is about."""
+
+    start: int
+    end: int
+    aspect: str
+    sentiment: str
+
+
+@dataclass(frozen=True)
+class Annotated:
+    text: str
+    sentiment: str  # negative, positive or no_opinion
+    question: str  # not_a_question, or one of HIT's fine labels or a prefix of several
+    aspects: tuple[Mention, ...]
+    corrected: str
+    role: str | None = None  # in a conversation: customer or agent
+
+
+def load_annotated(data: Path, source: str, split: Split) -> list[Annotated]:
+    """The labelled rows of a public set. Those of a conversation are all in one split."""
+    labels = {row["hash"]: row for row in _table(source)}
+    return [
+        _annotated(row["text"], label, row.get("role"))
+        for file in SOURCES[source]
+        for row in load(data, f"{source}/{file}")
+        if (label := labels.get(text_hash(row["text"])))
+        and (conversation_split(row) if "doc" in row else label["split"]) == split
+    ]
+
+
+def load_written() -> list[Annotated]:
+    return [_annotated(row["text"], row) for row in _table("written")]
+
+
+def conversation_split(turn: Row) -> str:
+    """The split of a turn of `support_chat`, whether or not it has labels."""
+    return _conversations()[str(turn["doc"])]
+
+
+def text_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+@cache
+def _conversations() -> dict[str, str]:
+    return {row["doc"]: row["split"] for row in _table("conversations")}
+
+
+def _table(name: str) -> Iterator[dict[str, str]]:
+    lines = (files(__name__) / f"{name}.tsv").read_text("utf-8").split("\n")
+    return csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+
+
+def _annotated(text: str, label: Mapping[str, str], role: str | None = None) -> Annotated:
+    aspects = tuple(Mention(a, b, *rest.split(":")) for a, b, rest in _spans(label["aspects"]))
+    corrected = text
+    for start, end, replacement in reversed(_spans(label.get("typos", ""))):
+        corrected = corrected[:start] + replacement + corrected[end:]
+    return Annotated(text, label["sentiment"], label["question"], aspects, corrected, role)
+
+
+def _spans(cell: str) -> list[tuple[int, int, str]]:
+    """A cell holds `START:END:VALUE` items, with spaces between them."""
+    items = (item.split(":", 2) for item in cell.split())
+    return [(int(start), int(end), value) for start, end, value in items]
