@@ -69,8 +69,8 @@ def test_a_changed_file_and_a_missing_one_are_named_and_nothing_is_written(mirro
     url, publish = mirror
     publish(downloads.catalogue()["trec/train"].files[0].url, b"HUM:ind Who ?\n")
     result = run(url, tmp_path / "data", "trec")
-    assert "TREC.train has changed or was damaged" in result.stderr
-    assert "TREC.test: HTTP Error 404" in result.stderr
+    assert "TREC.train: SHA256 hash of downloaded file" in result.stderr
+    assert "TREC.test: 404" in result.stderr
     assert isinstance(result.exception, WenliuError)
     assert not (tmp_path / "data").exists()
 

@@ -9,16 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from http.client import HTTPException
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.request import urlopen
+from tempfile import TemporaryDirectory
 
 import msgspec
+import pooch
 
 from wenliu.schemas.errors import WenliuError, needs_extra
 from wenliu.training.downloads import readers
+
+pooch.get_logger().setLevel("WARNING")
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,7 @@ def download(split: Split, file: Path, mirror: str | None = None) -> int:
 
 
 def _checked(upstream: Upstream, mirror: str | None) -> dict[str, bytes]:
-    content = _fetch(upstream.url, mirror)
-    _verify(upstream.url, content, upstream.sha256)
+    content = _fetch(upstream.url, upstream.sha256, mirror)
     if upstream.members is None:
         return {upstream.url: content}
     try:
@@ -74,27 +75,27 @@ def _checked(upstream: Upstream, mirror: str | None) -> dict[str, bytes]:
             members = {name: archive.read(name) for name in names}
     except zipfile.BadZipFile as error:
         raise WenliuError(f"{upstream.url} is not a sound zip archive: {error}.") from None
-    _verify(upstream.url, b"".join(members.values()), upstream.members_sha256)
+    _verified(upstream.url, b"".join(members.values()), upstream.members_sha256)
     return members
 
 
-def _verify(url: str, content: bytes, expected: str | None) -> None:
+def _verified(url: str, content: bytes, expected: str | None) -> bytes:
     if expected and (found := hashlib.sha256(content).hexdigest()) != expected:
         raise WenliuError(f"{url} has changed or was damaged: SHA-256 {found}, not {expected}.")
+    return content
 
 
 @lru_cache(maxsize=1)  # neighbouring splits often share one archive
-def _fetch(url: str, mirror: str | None) -> bytes:
+def _fetch(url: str, sha256: str | None, mirror: str | None) -> bytes:
     if url.startswith("package:"):
-        return _packaged(url.removeprefix("package:"))
+        return _verified(url, _packaged(url.removeprefix("package:")), sha256)
     if mirror:
         url = f"{mirror.rstrip('/')}/{url.partition('://')[2]}"
     try:
-        with urlopen(url, timeout=60) as response:
-            content: bytes = response.read()
-    except (OSError, HTTPException, ValueError) as error:
-        raise WenliuError(f"Cannot download {url}: {error}.") from None
-    return content
+        with TemporaryDirectory() as folder:
+            return Path(pooch.retrieve(url, sha256, "file", folder)).read_bytes()
+    except (OSError, ValueError) as error:
+        raise WenliuError(f"Cannot download {url}: {error}") from None
 
 
 def _packaged(path: str) -> bytes:

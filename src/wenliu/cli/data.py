@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.errors import WenliuError, needs_extra
 
 FOLDER = typer.Option(exists=True, file_okay=False, help="The folder that `wenliu data` wrote.")
 
@@ -19,7 +19,8 @@ def data(
     ] = None,
 ) -> None:
     """Download the public data sets and check their hashes. Files already there are kept."""
-    from wenliu.training.downloads import catalogue, download
+    with needs_extra("data", "Downloading"):
+        from wenliu.training.downloads import catalogue, download
 
     failures = 0
     for name, split in catalogue(names or ()).items():

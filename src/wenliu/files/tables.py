@@ -31,15 +31,8 @@ def read_delimited(
     lines: Iterator[str], names: Names, required: Sequence[str]
 ) -> Iterator[tuple[int, Fields]]:
     head = list(islice(lines, _HEADER_WITHIN))
-
-    def fit(separator: str) -> tuple[int, int]:
-        rows = [cells for _, cells in _split(head, separator) if not isinstance(cells, BadMessage)]
-        return max(((len(find_columns(row, names)), len(row)) for row in rows), default=(0, 0))
-
-    separator = max(_SEPARATORS, key=fit)
-    header = max(head, key=lambda line: len(find_columns(line.split(separator), names)), default="")
-    # A space after the separator is part of the text, unless the header is typed that way too.
-    rows = _split(chain(head, lines), separator, spaced=f"{separator} " in header)
+    separator = max(_SEPARATORS, key=lambda each: _best_row(_split(head, each), names))
+    rows = _split(chain(head, lines), separator, spaced=_is_spaced(head, separator, names))
     return _name_cells(rows, names, required, separator)
 
 
@@ -76,6 +69,18 @@ def find_columns(header: Iterable[object], names: Names) -> dict[str, int]:
     return {field: places[0] for field, places in matches.items() if places}
 
 
+def _best_row(rows: Iterable[_Cells], names: Names) -> tuple[int, int]:
+    """The most known headers in one row, and then the most cells."""
+    readable = [cells for _, cells in rows if not isinstance(cells, BadMessage)]
+    return max(((len(find_columns(row, names)), len(row)) for row in readable), default=(0, 0))
+
+
+def _is_spaced(head: Sequence[str], separator: str, names: Names) -> bool:
+    """A space after the separator is part of the text, unless the header is typed that way too."""
+    header = max(head, key=lambda line: len(find_columns(line.split(separator), names)), default="")
+    return f"{separator} " in header
+
+
 def _split(lines: Iterable[str], separator: str, *, spaced: bool = True) -> Iterator[_Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_VALUE_BYTES))
     taken: list[str] = []  # the lines of the row being read
@@ -96,14 +101,15 @@ def _split(lines: Iterable[str], separator: str, *, spaced: bool = True) -> Iter
         except csv.Error as error:
             detail = f"A quotation mark is out of place or a cell is too long ({error})"
             cells = BadMessage("invalid_request", f"{detail}; read on at {reader.line_num + 1}.")
-        # Most programs but Excel write TSV with no quoting, so a mark may be just part of a text.
-        swallowed = len(taken) > 1 and len({each.count("\t") for each in taken}) == 1
-        if separator == "\t" and (
-            isinstance(cells, BadMessage) or (swallowed and "\t" in taken[0])
-        ):
+        if separator == "\t" and (isinstance(cells, BadMessage) or _are_whole_rows(taken)):
             yield from enumerate((each.rstrip("\r\n").split("\t") for each in taken), start=line)
         else:
             yield line, cells
+
+
+def _are_whole_rows(lines: Sequence[str]) -> bool:
+    """Most programs but Excel write TSV with no quoting, so a mark may be just part of a text."""
+    return len(lines) > 1 and "\t" in lines[0] and len({line.count("\t") for line in lines}) == 1
 
 
 def _name_cells(

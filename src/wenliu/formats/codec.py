@@ -1,13 +1,13 @@
 """Bytes to requests, and results to bytes."""
 
 import base64
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, Literal
 
-import msgspec
 from pydantic import ValidationError
 
+from wenliu.formats import json, msgpack, text
 from wenliu.schemas.errors import BadMessage
 from wenliu.schemas.messages import (
     MAX_META_DEPTH,
@@ -17,19 +17,12 @@ from wenliu.schemas.messages import (
     Request,
 )
 
+READERS = (msgpack, json, text)  # asked in this order
+_BY_CONTENT_TYPE = {name: reader for reader in READERS for name in reader.CONTENT_TYPES}
+
 Format = Literal["msgpack", "json"]
-
 CONTENT_TYPES: Mapping[Format, str] = {"msgpack": "application/msgpack", "json": "application/json"}
-ENCODERS: Mapping[Format, Callable[[object], bytes]] = {
-    "msgpack": msgspec.msgpack.encode,
-    "json": msgspec.json.encode,
-}
-
-_BOM = b"\xef\xbb\xbf"
-_OPENING = re.compile(rb'(?P<msgpack>[\x80-\x8f\xde\xdf])|(?:\xef\xbb\xbf)?\s*\{\s*["}]')
-# Escaped backslashes and whole pairs are matched only so that they are stepped over.
-_LONE_SURROGATE = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
-_TOO_DEEP = f"The message is nested deeper than {MAX_META_DEPTH} levels."
+ENCODERS = {"msgpack": msgpack.encode, "json": json.encode}
 
 
 def decode_fields(
@@ -40,8 +33,9 @@ def decode_fields(
         raise BadMessage("null_value", "The record has no value.")
     if len(value) > MAX_VALUE_BYTES:
         raise BadMessage("value_too_large", f"The value is over {MAX_VALUE_BYTES:,} bytes.")
-    parse = _parser(value, content_type)
-    return _as_map(parse(value)) if parse else {text_field: _parse_text(value)}
+    reader = _declared(content_type) if content_type else _recognised(value)
+    message = _decode(reader, value)
+    return {text_field: message} if reader is text else _as_map(message)
 
 
 def make_request(
@@ -80,7 +74,7 @@ def encode(message: object, output_format: Format) -> bytes:
 
 def parse_output(value: bytes) -> dict[str, Any]:
     """Read a result or a dead letter, in either output format."""
-    return _as_map((_parser(value, None) or _parse_json)(value))
+    return _as_map(_decode(msgpack if msgpack.recognises(value) else json, value))
 
 
 def to_dead_letter(fields: dict[str, Any]) -> DeadLetter:
@@ -89,53 +83,24 @@ def to_dead_letter(fields: dict[str, Any]) -> DeadLetter:
     return DeadLetter.model_validate(fields)
 
 
-def _parse_json(value: bytes) -> Any:
-    if b"\\ud" in value or b"\\uD" in value:
-        # Half an emoji, cut upstream, becomes U+FFFD: one code point for one, so offsets hold.
-        value = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", value)
+def _declared(content_type: str) -> ModuleType:
     try:
-        return msgspec.json.decode(value.removeprefix(_BOM))
-    except ValueError as error:
-        raise BadMessage("invalid_json", f"The value is not valid JSON: {error}.") from None
-    except RecursionError:
-        raise BadMessage("meta_too_deep", _TOO_DEEP) from None
-
-
-def _parse_msgpack(value: bytes) -> Any:
-    try:
-        return msgspec.msgpack.decode(value)
-    except (TypeError, ValueError, OverflowError) as error:
-        detail = f"The value is not valid msgpack, nor UTF-8 text: {error}."
-        raise BadMessage("invalid_msgpack", detail) from None
-    except RecursionError:
-        raise BadMessage("meta_too_deep", _TOO_DEEP) from None
-
-
-def _parse_text(value: bytes) -> str:
-    try:
-        return value.decode()
-    except UnicodeDecodeError as error:
-        raise BadMessage("invalid_utf8", f"The text is not UTF-8 at byte {error.start}.") from None
-
-
-_PARSERS: Mapping[str, Callable[[bytes], Any] | None] = {
-    "application/msgpack": _parse_msgpack,
-    "application/x-msgpack": _parse_msgpack,
-    "application/json": _parse_json,
-    "text/plain": None,
-}
-
-
-def _parser(value: bytes, content_type: str | None) -> Callable[[bytes], Any] | None:
-    """The parser for this value, or None for plain text."""
-    if not content_type:
-        opening = _OPENING.match(value)
-        return opening and (_parse_msgpack if opening["msgpack"] else _parse_json)
-    try:
-        return _PARSERS[content_type.partition(";")[0].strip().lower()]
+        return _BY_CONTENT_TYPE[content_type.partition(";")[0].strip().lower()]
     except KeyError:
-        detail = f"The content-type {content_type[:80]!r} is none of {', '.join(_PARSERS)}."
+        detail = f"The content-type {content_type[:80]!r} is none of {', '.join(_BY_CONTENT_TYPE)}."
         raise BadMessage("unsupported_content_type", detail) from None
+
+
+def _recognised(value: bytes) -> ModuleType:
+    return next(reader for reader in READERS if reader.recognises(value))
+
+
+def _decode(reader: ModuleType, value: bytes) -> object:
+    try:
+        return reader.decode(value)
+    except RecursionError:
+        detail = f"The message is nested deeper than {MAX_META_DEPTH} levels."
+        raise BadMessage("meta_too_deep", detail) from None
 
 
 def _as_map(message: object) -> dict[str, Any]:
