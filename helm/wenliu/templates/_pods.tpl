@@ -80,3 +80,18 @@ containers:
 volumes:
   {{- include "wenliu.clientVolumes" $ | nindent 2 }}
 {{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "wenliu.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "wenliu.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # Workers are unready while Kafka is away, which must not stop a node from draining.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "wenliu.selector" . | nindent 6 }}
+{{- end }}

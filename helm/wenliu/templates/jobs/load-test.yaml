@@ -1,29 +1,7 @@
-{{- with .Values.createTopics }}
-{{- if .enabled }}
-{{- $arguments := list "create-topics" (printf "--partitions=%d" (int .partitions)) }}
-{{- with .replicationFactor }}{{ $arguments = append $arguments (print "--replication-factor=" .) }}{{ end }}
-apiVersion: batch/v1
-kind: Job
-metadata:
-  {{- include "wenliu.metadata" (list $ "topics") | nindent 2 }}
-  annotations:
-    helm.sh/hook: pre-install,pre-upgrade
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-spec:
-  backoffLimit: 3
-  template:
-    metadata:
-      labels:
-        {{- include "wenliu.labels" (list $ "topics") | nindent 8 }}
-    spec:
-      {{- include "wenliu.command" (list $ $arguments) | nindent 6 }}
-{{- end }}
-{{- end }}
 {{- with .Values.loadTest }}
 {{- if .enabled }}
 {{- $arguments := list "loadtest" (print "--rate=" .rate) (print "--duration=" .duration) }}
 {{- with .maxP99 }}{{ $arguments = append $arguments (print "--max-p99=" .) }}{{ end }}
----
 apiVersion: batch/v1
 kind: Job
 metadata:

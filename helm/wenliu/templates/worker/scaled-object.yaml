@@ -1,6 +1,5 @@
 {{- $name := include "wenliu.name" . }}
 {{- $kafka := .Values.kafka }}
-{{- $secrets := include "wenliu.kafkaSecrets" . | fromYamlArray }}
 {{- with .Values.worker.autoscaling }}
 {{- if .enabled }}
 apiVersion: keda.sh/v1alpha1
@@ -30,36 +29,8 @@ spec:
         version: 2.1.0
         tls: {{ include "wenliu.kafkaTls" $ | empty | ternary "disable" "enable" }}
         sasl: {{ get (dict "PLAIN" "plaintext" "SCRAM-SHA-256" "scram_sha256" "SCRAM-SHA-512" "scram_sha512") $kafka.sasl.mechanism | default "none" }}
-      {{- if $secrets }}
+      {{- if include "wenliu.kafkaSecrets" $ }}
       authenticationRef: { name: {{ $name }}-kafka }
----
-apiVersion: keda.sh/v1alpha1
-kind: TriggerAuthentication
-metadata:
-  {{- include "wenliu.metadata" (list $ "kafka") | nindent 2 }}
-spec:
-  secretTargetRef:
-    {{- range $secrets }}
-    - {{ omit . "option" | toJson }}
-    {{- end }}
-  {{- if $kafka.sasl.mechanism }}
-  env:
-    - { parameter: username, name: WENLIU_SASL_USERNAME, containerName: worker }
-  {{- end }}
       {{- end }}
-{{- end }}
-{{- end }}
-{{- with .Values.triton.autoscaling }}
-{{- if .enabled }}
----
-apiVersion: autoscaling/v2
-kind: HorizontalPodAutoscaler
-metadata:
-  {{- include "wenliu.metadata" (list $ "triton") | nindent 2 }}
-spec:
-  scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: {{ $name }}-triton }
-  minReplicas: {{ .minReplicas }}
-  maxReplicas: {{ .maxReplicas }}
-  metrics: {{ toJson .metrics }}
 {{- end }}
 {{- end }}

@@ -1,5 +1,4 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- $scrapers := .Values.networkPolicy.scrapers }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -17,23 +16,8 @@ spec:
             matchLabels:
               {{- include "wenliu.selector" (list . "worker") | nindent 14 }}
     {{- /* A rule with an empty `from` would admit everyone. */}}
-    {{- with $scrapers }}
+    {{- with .Values.networkPolicy.scrapers }}
     - ports: [{ port: metrics }]
       from: {{ toJson . }}
     {{- end }}
----
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata:
-  {{- include "wenliu.metadata" (list . "worker") | nindent 2 }}
-spec:
-  podSelector:
-    matchLabels:
-      {{- include "wenliu.selector" (list . "worker") | nindent 6 }}
-  policyTypes: [Ingress]
-  {{- with $scrapers }}
-  ingress:
-    - ports: [{ port: http }]
-      from: {{ toJson . }}
-  {{- end }}
 {{- end }}

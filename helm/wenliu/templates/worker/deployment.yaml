@@ -66,23 +66,3 @@ spec:
         {{- if $allowList }}
         - { name: typos, configMap: { name: {{ include "wenliu.name" . }}-typos } }
         {{- end }}
----
-apiVersion: v1
-kind: Service
-metadata:
-  {{- include "wenliu.metadata" $worker | nindent 2 }}
-spec:
-  clusterIP: None
-  selector:
-    {{- include "wenliu.selector" $worker | nindent 4 }}
-  ports:
-    - { name: metrics, port: 6066, targetPort: http }
-{{- if $allowList }}
----
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  {{- include "wenliu.metadata" (list . "typos") | nindent 2 }}
-data:
-  allow-list.txt: {{ toJson $allowList }}
-{{- end }}

@@ -1,0 +1,1 @@
+{{- include "wenliu.disruptionBudget" (list . "triton") }}
