@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.errors import (
@@ -41,6 +42,16 @@ async def start_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaCon
     )
     await _start(consumer, settings)
     return consumer
+
+
+class _Admin(AIOKafkaAdminClient):  # type: ignore[misc]
+    stop = AIOKafkaAdminClient.close  # as the other clients call it
+
+
+async def start_admin(settings: KafkaSettings) -> AIOKafkaAdminClient:
+    admin = _Admin(**_common(settings))
+    await _start(admin, settings)
+    return admin
 
 
 async def start_producer(settings: KafkaSettings) -> AIOKafkaProducer:
