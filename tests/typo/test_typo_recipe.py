@@ -14,7 +14,7 @@ from wenliu.schemas.errors import WenliuError
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 from wenliu.training.evaluation.typos import BENCHMARKS, evaluate_typos
 from wenliu.training.recipes import typo_zh
-from wenliu.training.typo import corpus, material
+from wenliu.training.typo import corpus, dataset
 
 WORDS = "我们 今天 已经 天气 图书馆 研究 问题 认真 需要 作业 学习 完成 城市 再见".split()  # noqa: SIM905
 
@@ -43,7 +43,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture
 def small(monkeypatch):
-    monkeypatch.setattr(material, "TABLE_BITS", 14)
+    monkeypatch.setattr(dataset, "TABLE_BITS", 14)
     monkeypatch.setattr(corpus, "dictionary_words", lambda: dict.fromkeys(WORDS, 50))
     monkeypatch.setattr(typo_zh, "EPOCH_CHARACTERS", 40_000)
     monkeypatch.setattr(
@@ -59,7 +59,7 @@ def evaluate(text_field=None, **options):
 
 
 def test_nothing_that_is_held_out_is_trained_on(data, small):
-    gathered = material.gather(data)
+    gathered = dataset.gather(data)
     sources = [*gathered.clean.values(), *gathered.real.values()]
     trained = {sentence.text for source in sources for sentence in source.sentences}
     rows = corpus.validation_rows(data, corpus.LEARNERS + corpus.NATIVES)

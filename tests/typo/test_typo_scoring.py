@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wenliu.training.typo.predictions import Predictions, choose_threshold
 from wenliu.training.typo.scoring import Edit, Tally, answered, differences, score, score_kind
-from wenliu.training.typo.trials import Trial, choose_threshold
 
 # The toy example that comes with the SIGHAN 2014 and 2015 evaluation tools: truth, then answer.
 TOY = [
@@ -83,13 +83,15 @@ def test_either_of_a_doubled_character_is_the_redundant_one():
 @given(st.lists(st.integers(0, 99), min_size=1), st.floats(0, 0.99))
 def test_the_threshold_for_a_rate_is_the_lowest_that_keeps_it(percents, rate):
     typos = [[typo(0, percent / 100)] for percent in percents]
-    trial = Trial(["字"] * len(typos), [[]] * len(typos), typos)
-    threshold = trial.threshold_for(rate)
-    assert trial.flagged(threshold) <= rate + 1e-9 < trial.flagged(threshold - 2e-4) + 1e-9
+    predictions = Predictions(["字"] * len(typos), [[]] * len(typos), typos)
+    threshold = predictions.threshold_for(rate)
+    assert (
+        predictions.flagged(threshold) <= rate + 1e-9 < predictions.flagged(threshold - 2e-4) + 1e-9
+    )
 
 
 def test_the_chosen_threshold_gives_up_f1_to_keep_the_limit_on_false_alarms():
-    faulty = Trial(["字"] * 2, [wrong({0: "好"})] * 2, [[typo(0, 0.3)], [typo(0, 0.9)]])
-    clean = Trial(["字"] * 2, [[], []], [[typo(0, 0.6)], []])
+    faulty = Predictions(["字"] * 2, [wrong({0: "好"})] * 2, [[typo(0, 0.3)], [typo(0, 0.9)]])
+    clean = Predictions(["字"] * 2, [[], []], [[typo(0, 0.6)], []])
     assert choose_threshold(faulty, faulty, clean, 0.5) <= 0.3
     assert 0.6 < choose_threshold(faulty, faulty, clean, 0.1) <= 0.9

@@ -14,9 +14,9 @@ from wenliu.schemas.errors import WenliuError
 from wenliu.settings import ModelSettings
 from wenliu.training.export import export
 from wenliu.training.typo import verifier
-from wenliu.training.typo.adapter import fit_weights, hear
+from wenliu.training.typo.adapter import extract, fit_weights
 from wenliu.training.typo.alphabet import code_points
-from wenliu.training.typo.trials import run_trial
+from wenliu.training.typo.predictions import predict
 
 TEXTS = [sentence.text for sentence in FAULTY]
 
@@ -107,17 +107,17 @@ def test_a_fitted_adapter_answers_in_the_product_as_it_did_in_fitting(repository
         {"text": TEXTS[2], "corrected": "他已经到家了"},
         *({"text": text} for text in TEXTS),
     ]
-    hearing = hear(repository, verifier.Witness(reader), rows)
-    weights = fit_weights([hearing])
+    examples = extract(repository, verifier.Features(reader), rows)
+    weights = fit_weights([examples])
     refitted = shutil.copytree(repository, tmp_path / "models")
     verifier.export_verifier(
         reader, verifier.Adapter(weights=weights.tolist(), threshold=0), refitted
     )
     with Wenliu(models=settings(refitted)) as wenliu:
-        served = run_trial(wenliu, rows).typos
-    assert hearing.labels().sum() == 2
+        served = predict(wenliu, rows).typos
+    assert examples.labels().sum() == 2
     assert probabilities(served) == pytest.approx(
-        probabilities(hearing.trial(weights).typos), abs=1e-4
+        probabilities(examples.predictions(weights).typos), abs=1e-4
     )
 
 

@@ -30,10 +30,10 @@ from wenliu.training.typo.alphabet import Alphabet
 from wenliu.training.typo.corpus import Source
 from wenliu.training.typo.detector import INPUTS, OUTPUTS, Detector, ServedDetector
 from wenliu.training.typo.evidence import Evidence
-from wenliu.training.typo.fitting import Ingredient
+from wenliu.training.typo.fitting import Sampling
 from wenliu.training.typo.injection import Kind, Marked, Typist
 from wenliu.training.typo.ngrams import NgramCounts, add_counts
-from wenliu.training.typo.trials import Trial, run_trial
+from wenliu.training.typo.predictions import Predictions, predict
 
 LEAST_TEXTS = 20
 MOST_VALIDATION_TEXTS = 3000
@@ -64,8 +64,8 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
     detector = _rebuild(shipped.module.detector, alphabet, confusions, np.stack(tables))
 
     typist = Typist(alphabet, confusions, corpus.dictionary_words())
-    exam = _exam(validation[:MOST_VALIDATION_TEXTS], typist)
-    faulty = corpus.corrected_source(exam).sentences
+    scored = _with_errors(validation[:MOST_VALIDATION_TEXTS], typist)
+    faulty = corpus.corrected_source(scored).sentences
     batches = list(fitting.encode(Source(faulty, [-1] * len(faulty)), segmenter))
     fit(
         detector,
@@ -81,7 +81,7 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
     with tempfile.TemporaryDirectory() as scratch:
         served = ServedDetector(manifest, detector, shipped.module.calibration)
         export(served, sample, OUTPUTS, Path(scratch, "models"))
-        before, after = _trial(SHIPPED_MODELS, exam), _trial(Path(scratch, "models"), exam)
+        before, after = _predict(SHIPPED_MODELS, scored), _predict(Path(scratch, "models"), scored)
     # Never lower than the shipped one: a few hundred clean texts cannot vouch for a lower one.
     rate = max(FALSE_ALARMS, before.flagged(manifest.threshold))
     threshold = max(manifest.threshold, after.threshold_for(rate))
@@ -100,7 +100,7 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
         OUTPUTS,
         score=scores[1].f1,
         shipped_score=scores[0].f1,
-        summary=f"Sentence-level detection on {len(exam):,} validation texts{made_up}.",
+        summary=f"Sentence-level detection on {len(scored):,} validation texts{made_up}.",
         table={
             "model": ["shipped", "adapted"],
             "threshold": [f"{each:.2f}" for each in (manifest.threshold, threshold)],
@@ -113,7 +113,7 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
 
 
 def _unpack(exported: Any) -> tuple[Alphabet, csr_array, Array]:
-    """What the export keeps of the material that it was built from."""
+    """What the export keeps of the dataset that it was built from."""
     evidence = exported.evidence
     characters = "".join(map(chr, exported.code_point_of_id.tolist()))
     counts = (3 * evidence.frequency).exp().double().numpy()
@@ -161,7 +161,7 @@ def _aligned(row: Row) -> bool:
     return len(row["text"]) == len(row["corrected"])
 
 
-def _exam(rows: list[Row], typist: Typist) -> list[Row]:
+def _with_errors(rows: list[Row], typist: Typist) -> list[Row]:
     """Each text as meant, and with its own errors or, where the file has none, one made up."""
     dice, meant = Random(0), [row["corrected"] for row in rows]
     faulty = [row for row in rows if row["text"] != row["corrected"]]
@@ -180,17 +180,17 @@ def _batches(
     random: np.random.Generator,
 ) -> Iterator[Tensors]:
     characters = min(sum(map(len, _texts(clean))), EPOCH_CHARACTERS)
-    mix = [Ingredient(clean, characters, error_rate=0.015)]
+    mix = [Sampling(clean, characters, error_rate=0.015)]
     if any(sentence.marks for sentence in real.sentences):
-        mix.append(Ingredient(real, characters, error_rate=0))
+        mix.append(Sampling(real, characters, error_rate=0))
     batches = list(fitting.encode(fitting.draw(mix, typist, random), segmenter))
     return (batches[index] for index in random.permutation(len(batches)))
 
 
-def _trial(repository: Path, rows: Sequence[Row]) -> Trial:
+def _predict(repository: Path, rows: Sequence[Row]) -> Predictions:
     models = ModelSettings.model_construct(model_repo=repository, typo_threshold=0)
     with Wenliu(models=models, triton=TritonSettings.model_construct()) as wenliu:
-        return run_trial(wenliu, rows)
+        return predict(wenliu, rows)
 
 
 _RECIPE = (

@@ -21,9 +21,9 @@ from wenliu.tasks.typo.stages import KINDS
 from wenliu.tasks.typo.task import find_verifier
 from wenliu.training.datasets import Row, load
 from wenliu.training.typo import corpus
-from wenliu.training.typo.material import other_kinds
+from wenliu.training.typo.dataset import other_kinds
+from wenliu.training.typo.predictions import THRESHOLDS, Predictions, predict
 from wenliu.training.typo.scoring import score_kind
-from wenliu.training.typo.trials import THRESHOLDS, Trial, run_trial
 
 BENCHMARKS = ("sighan15", "sighan15_traditional", "sighan14", "cscd_ns", "textproof")
 
@@ -64,23 +64,23 @@ def evaluate_typos(
     everything = models.model_copy(update={"typo_threshold": 0, "task": ["typo"]})
     with Wenliu(models=everything, triton=triton) as wenliu:
 
-        def run(sets: Mapping[str, Sequence[Row]]) -> dict[str, Trial]:
-            return {name: run_trial(wenliu, _sample(rows, limit)) for name, rows in sets.items()}
+        def run(sets: Mapping[str, Sequence[Row]]) -> dict[str, Predictions]:
+            return {name: predict(wenliu, _sample(rows, limit)) for name, rows in sets.items()}
 
         threshold = _threshold(wenliu, models)
         print(f"Threshold: {threshold}")
-        trials, clean_trials = run(spelling), run(faultless)
-        _print("Sentences", [_sentence_row(*pair, threshold) for pair in trials.items()])
-        _print("Clean text", [_clean_row(*pair, threshold) for pair in clean_trials.items()])
+        results, on_clean = run(spelling), run(faultless)
+        _print("Sentences", [_sentence_row(*pair, threshold) for pair in results.items()])
+        _print("Clean text", [_clean_row(*pair, threshold) for pair in on_clean.items()])
         if data:
             made_up = other_kinds(data, [text for texts in edited.values() for text in texts])
             grammar = run({"made-up errors": made_up, "mucgec": load(data, "mucgec/dev")})
             _print("Single errors", list(_kind_rows(grammar, threshold)))
     if clean:
-        wanted = clean_trials[clean.name].threshold_for(false_alarm_rate)
+        wanted = on_clean[clean.name].threshold_for(false_alarm_rate)
         print(f"To flag at most {false_alarm_rate:.2%} of {clean.name}: --typo-threshold {wanted}")
     if plot:
-        _draw(trials, clean_trials[clean.name] if clean else None, threshold, plot)
+        _draw(results, on_clean[clean.name] if clean else None, threshold, plot)
 
 
 def _sample(rows: Sequence[Row], limit: int | None) -> Sequence[Row]:
@@ -96,11 +96,11 @@ def _threshold(wenliu: Wenliu, models: ModelSettings) -> float:
     return next(m.threshold for m in manifests if isinstance(m, TypoManifest) and m.task == "typo")
 
 
-def _sentence_row(name: str, trial: Trial, threshold: float) -> dict[str, str]:
-    scores = trial.scores(threshold)
+def _sentence_row(name: str, predictions: Predictions, threshold: float) -> dict[str, str]:
+    scores = predictions.scores(threshold)
     return {
         "set": name,
-        "rows": str(len(trial.texts)),
+        "rows": str(len(predictions.texts)),
         "precision": f"{scores.detection.precision:.3f}",
         "recall": f"{scores.detection.recall:.3f}",
         "F1": f"{scores.detection.f1:.3f}",
@@ -112,21 +112,21 @@ def _sentence_row(name: str, trial: Trial, threshold: float) -> dict[str, str]:
     }
 
 
-def _clean_row(name: str, trial: Trial, threshold: float) -> dict[str, str]:
-    flagged = trial.flagged(threshold)
-    return {"set": name, "rows": str(len(trial.texts)), "flagged": f"{flagged:.1%}"}
+def _clean_row(name: str, predictions: Predictions, threshold: float) -> dict[str, str]:
+    flagged = predictions.flagged(threshold)
+    return {"set": name, "rows": str(len(predictions.texts)), "flagged": f"{flagged:.1%}"}
 
 
-def _kind_rows(trials: Mapping[str, Trial], threshold: float) -> Iterator[dict[str, str]]:
+def _kind_rows(results: Mapping[str, Predictions], threshold: float) -> Iterator[dict[str, str]]:
     kinds: Sequence[TypoKind] = [kind for kind in KINDS if kind != "wrong"]
-    for name, trial in trials.items():
+    for name, predictions in results.items():
         # One flag changes one character, so longer rewrites are out of scope.
         truths = [
             [e for e in truth if e.kind == "swapped" or e.end - e.start + len(e.replacement) == 1]
-            for truth in trial.truths
+            for truth in predictions.truths
         ]
         for kind in kinds:
-            tally, first = score_kind(kind, truths, trial.answers(threshold))
+            tally, first = score_kind(kind, truths, predictions.answers(threshold))
             yield {
                 "set": name,
                 "kind": kind,
@@ -145,14 +145,16 @@ def _print(title: str, rows: Sequence[Mapping[str, str]]) -> None:
         Console(width=140).print(table)
 
 
-def _draw(trials: Mapping[str, Trial], clean: Trial | None, threshold: float, file: Path) -> None:
+def _draw(
+    results: Mapping[str, Predictions], clean: Predictions | None, threshold: float, file: Path
+) -> None:
     """False alarms are those on `clean` if it is given, or else on each set's own clean rows."""
     figure = Figure(figsize=(7, 4.5), layout="constrained")
     axes = figure.subplots()
     thresholds = sorted({*THRESHOLDS, threshold})
-    for name, trial in trials.items():
-        tallies = [trial.scores(each).detection for each in thresholds]
-        alarms = [(clean or trial).flagged(each) for each in thresholds]
+    for name, predictions in results.items():
+        tallies = [predictions.scores(each).detection for each in thresholds]
+        alarms = [(clean or predictions).flagged(each) for each in thresholds]
         recalls = [tally.recall for tally in tallies]
         axes.plot(alarms, recalls, "o-", markevery=[thresholds.index(threshold)], label=name)
     axes.set(xlabel="clean sentences flagged", ylabel="faulty sentences marked exactly")

@@ -21,13 +21,13 @@ from wenliu.training.networks.typo import TypoSettings
 from wenliu.training.pretrained import pretrained_vectors
 from wenliu.training.typo import corpus, fitting
 from wenliu.training.typo.corpus import Source
+from wenliu.training.typo.dataset import Dataset, gather
 from wenliu.training.typo.detector import INPUTS, OUTPUTS, Detector, ServedDetector
 from wenliu.training.typo.evidence import Evidence
-from wenliu.training.typo.fitting import Ingredient
+from wenliu.training.typo.fitting import Sampling
 from wenliu.training.typo.injection import Kind
-from wenliu.training.typo.material import Material, gather
 from wenliu.training.typo.ngrams import NgramCounts
-from wenliu.training.typo.trials import choose_threshold, run_trial
+from wenliu.training.typo.predictions import choose_threshold, predict
 
 SETTINGS = TypoSettings(embedding=96, filters=64, pooling=1, hidden=64, layers=2, dropout=0.0)
 SCHEDULE = Schedule(epochs=18, learning_rate=1.5e-3, weight_decay=0.05)
@@ -51,13 +51,13 @@ MIX = {
 }
 LEFT_OUT_FALSE_ALARMS = 0.03
 # A repository in the work folder, whose model has neither trained on that corpus nor counted it.
-STRANGER = "left_out"
+LEFT_OUT_MODELS = "left_out"
 PROBE = Probe(text="我们一定要坚持学习，认真完成做业。", answer=True)
 
 
 def build(data: Path, repository: Path, work: Path) -> None:
-    material = gather(data)
-    detector = new_detector(material)
+    dataset = gather(data)
+    detector = new_detector(dataset)
     validation = [
         list(fitting.encode(Source(source.sentences, [-1] * len(source.folds))))
         for splits in (corpus.LEARNERS, corpus.NATIVES)
@@ -65,7 +65,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
     ]
     fit(
         detector,
-        partial(_batches, material),
+        partial(_batches, dataset),
         partial(fitting.loss, detector),
         lambda: fmean(fitting.average_precision(detector, batches) for batches in validation),
         SCHEDULE,
@@ -76,11 +76,11 @@ def build(data: Path, repository: Path, work: Path) -> None:
         weights.data = weights.data.half().float()  # the zeroed bits compress away
     calibration = [
         fitting.calibrate(detector, list(chain(*validation))),
-        fitting.calibrate_gaps(detector, fitting.encode(_with_gaps(material))),
+        fitting.calibrate_gaps(detector, fitting.encode(_with_gaps(dataset))),
     ]
 
     def save(table: int, threshold: float, target: Path) -> None:
-        detector.evidence.ngrams.use(material.tables[[table]])
+        detector.evidence.ngrams.use(dataset.tables[[table]])
         manifest = TypoManifest(
             task="typo",
             lang="zh",
@@ -92,42 +92,44 @@ def build(data: Path, repository: Path, work: Path) -> None:
         sample = {name: validation[0][0][name] for name in INPUTS}
         export(ServedDetector(manifest, detector, calibration), sample, OUTPUTS, target)
 
-    save(material.clean[corpus.LEFT_OUT].folds[0] + 1, 0, work / STRANGER)
-    with Wenliu(models=ModelSettings(model_repo=work / STRANGER, typo_threshold=0)) as wenliu:
+    save(dataset.clean[corpus.LEFT_OUT].folds[0] + 1, 0, work / LEFT_OUT_MODELS)
+    with Wenliu(
+        models=ModelSettings(model_repo=work / LEFT_OUT_MODELS, typo_threshold=0)
+    ) as wenliu:
         sets = corpus.validation_sets(data, left_out=8000)
-        learners, natives, left_out = (run_trial(wenliu, rows) for rows in sets)
+        learners, natives, left_out = (predict(wenliu, rows) for rows in sets)
     save(0, choose_threshold(learners, natives, left_out, LEFT_OUT_FALSE_ALARMS), repository)
 
 
-def new_detector(material: Material) -> Detector:
+def new_detector(dataset: Dataset) -> Detector:
     torch.manual_seed(SCHEDULE.seed)
-    alphabet = material.alphabet
-    evidence = Evidence(alphabet, material.confusions, NgramCounts(alphabet, material.tables))
+    alphabet = dataset.alphabet
+    evidence = Evidence(alphabet, dataset.confusions, NgramCounts(alphabet, dataset.tables))
     detector = Detector(alphabet, evidence, SETTINGS)
     vectors = pretrained_vectors(CHINESE_BERT, alphabet.characters, SETTINGS.embedding)
     detector.characters.weight.data.mul_(0.1).add_(vectors, alpha=0.35)
     return detector
 
 
-def _with_gaps(material: Material) -> Source:
+def _with_gaps(dataset: Dataset) -> Source:
     """Left-out sentences, one in five less a character: no real missing ones are at hand."""
-    source, dice = material.clean[corpus.LEFT_OUT], Random(0)
+    source, dice = dataset.clean[corpus.LEFT_OUT], Random(0)
     sentences = [
-        material.typist.mistype(sentence.text, int(dice.random() < 0.2), dice, {Kind.MISSING: 1})
+        dataset.typist.mistype(sentence.text, int(dice.random() < 0.2), dice, {Kind.MISSING: 1})
         for sentence in source.sentences[::4]
     ]
     return Source(sentences, source.folds[::4])
 
 
-def _batches(material: Material, epoch: int, random: np.random.Generator) -> Iterator[Tensors]:
+def _batches(dataset: Dataset, epoch: int, random: np.random.Generator) -> Iterator[Tensors]:
     """Many made-up errors teach fastest, so they start dense, and give way to real ones."""
     done = (epoch + 1) / SCHEDULE.epochs
     error_rate = 0.04 - 0.025 * done
     mix = [
-        Ingredient(material.clean[name], share * EPOCH_CHARACTERS, careless * error_rate)
+        Sampling(dataset.clean[name], share * EPOCH_CHARACTERS, careless * error_rate)
         for name, (share, careless) in MIX.items()
     ]
     real_share = 0.015 + 0.06 * done**3
-    mix += [Ingredient(real, real_share * EPOCH_CHARACTERS, 0) for real in material.real.values()]
-    batches = list(fitting.encode(fitting.draw(mix, material.typist, random)))
+    mix += [Sampling(real, real_share * EPOCH_CHARACTERS, 0) for real in dataset.real.values()]
+    batches = list(fitting.encode(fitting.draw(mix, dataset.typist, random)))
     return (batches[index] for index in random.permutation(len(batches)))

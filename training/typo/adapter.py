@@ -21,13 +21,13 @@ from wenliu.tensors.arrays import Array
 from wenliu.text import Normalised, normalise, segment
 from wenliu.training.datasets import Row
 from wenliu.training.loop import to_tensors
+from wenliu.training.typo.predictions import Predictions, true_edits
 from wenliu.training.typo.scoring import Edit, settle
-from wenliu.training.typo.trials import Trial, true_edits
-from wenliu.training.typo.verifier import Witness, verifier_manifest
+from wenliu.training.typo.verifier import Features, verifier_manifest
 
 
 @dataclass(frozen=True)
-class Hearing:
+class Examples:
     """The candidates that a verifier would rescore in some rows, and their features."""
 
     text: Normalised
@@ -48,17 +48,17 @@ class Hearing:
             )
         return np.array(labels, bool)
 
-    def trial(self, weights: Array) -> Trial:
+    def predictions(self, weights: Array) -> Predictions:
         """What the product would answer with these weights, without running BERT again."""
         odds = (self.features * weights[np.minimum(self.candidates.kinds, 1)]).sum(1)
         typos: list[list[Typo]] = [[] for _ in self.truths]
         for owner, typo in edits(self.text, replace(self.candidates, probabilities=expit(odds))):
             typos[owner].append(typo)
-        return Trial(list(self.text.originals), self.truths, typos)
+        return Predictions(list(self.text.originals), self.truths, typos)
 
 
 @torch.inference_mode()
-def hear(repository: Path, witness: Witness, rows: Sequence[Row]) -> Hearing:
+def extract(repository: Path, extractor: Features, rows: Sequence[Row]) -> Examples:
     """Run a repository's detector over the rows, and the language model over its candidates."""
     text = normalise([row["text"] for row in rows])
     candidates = asyncio.run(_detect(repository, text))
@@ -66,16 +66,16 @@ def hear(repository: Path, witness: Witness, rows: Sequence[Row]) -> Hearing:
     for group, inputs in verifier_batches(verifier_manifest(0), text, candidates):
         unkinded = {name: array for name, array in inputs.items() if name != "kinds"}
         groups.append(group)
-        features.append(witness(**to_tensors(unkinded, witness))[0].cpu().numpy())
+        features.append(extractor(**to_tensors(unkinded, extractor))[0].cpu().numpy())
     truths = list(map(true_edits, rows))
-    return Hearing(text, truths, candidates[np.concatenate(groups)], np.concatenate(features))
+    return Examples(text, truths, candidates[np.concatenate(groups)], np.concatenate(features))
 
 
-def fit_weights(hearings: Sequence[Hearing]) -> Array:
+def fit_weights(datasets: Sequence[Examples]) -> Array:
     """[2, features]: for wrong characters, and for the other kinds."""
-    features = np.concatenate([hearing.features for hearing in hearings])
-    labels = np.concatenate([hearing.labels() for hearing in hearings])
-    wrong = np.concatenate([hearing.candidates.kinds == 0 for hearing in hearings])
+    features = np.concatenate([examples.features for examples in datasets])
+    labels = np.concatenate([examples.labels() for examples in datasets])
+    wrong = np.concatenate([examples.candidates.kinds == 0 for examples in datasets])
     regression = LogisticRegression(fit_intercept=False, max_iter=2000)
     fitted = [regression.fit(features[rows], labels[rows]).coef_[0] for rows in (wrong, ~wrong)]
     return np.array(fitted, float).round(4)

@@ -32,28 +32,28 @@ _NO_PAUSES = str.maketrans("", "", ",。!?;:、")
 
 
 @dataclass(frozen=True)
-class Ingredient:
+class Sampling:
     source: Source
     characters: float  # how many of them to draw
     error_rate: float  # made-up errors a character; 0 leaves the sentences as they are
 
 
-def draw(mix: Sequence[Ingredient], typist: Typist, random: np.random.Generator) -> Source:
+def draw(mix: Sequence[Sampling], typist: Typist, random: np.random.Generator) -> Source:
     """Sample sentences, and mistype them."""
     dice = Random(int(random.integers(1 << 62)))
     drawn = Source([], [])
-    for ingredient in mix:
-        left = ingredient.characters
+    for sampling in mix:
+        left = sampling.characters
         while left > 0:
-            at = dice.randrange(len(ingredient.source.sentences))
-            sentence = ingredient.source.sentences[at]
-            if ingredient.error_rate:
+            at = dice.randrange(len(sampling.source.sentences))
+            sentence = sampling.source.sentences[at]
+            if sampling.error_rate:
                 text = _restyle(sentence.text, dice)
-                errors = random.poisson(ingredient.error_rate * (len(text) + 6))
+                errors = random.poisson(sampling.error_rate * (len(text) + 6))
                 sentence = typist.mistype(text, errors, dice)
             left -= len(sentence.text)
             drawn.sentences.append(sentence)
-            drawn.folds.append(ingredient.source.folds[at])
+            drawn.folds.append(sampling.source.folds[at])
     return drawn
 
 

@@ -2,7 +2,7 @@
 
 An n-gram's hash is the XOR of one random key for each of its characters, so putting another
 character in its place costs one XOR. The low bits choose the slot. The slot holds four more bits
-of the hash, to reject strangers, and the count's logarithm. The commoner n-gram wins a collision.
+of the hash, to reject other n-grams, and the count's logarithm. The commoner wins a collision.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -111,7 +111,7 @@ class _Layer(nn.Module):
         return outputs
 
 
-class Witness(nn.Module):
+class Features(nn.Module):
     """Puts what both stages say of a candidate into one row of features."""
 
     def __init__(self, reader: MaskedReader) -> None:
@@ -154,7 +154,7 @@ class ServedVerifier(Served):
 
     def __init__(self, reader: MaskedReader, adapter: Adapter) -> None:
         super().__init__(verifier_manifest(adapter.threshold))
-        self.witness = Witness(reader)
+        self.extractor = Features(reader)
         self.register_buffer("weights", torch.tensor(adapter.weights))
 
     def forward(
@@ -167,7 +167,7 @@ class ServedVerifier(Served):
         suggestions: Tensor,
         confidences: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        features, offered = self.witness(
+        features, offered = self.extractor(
             characters, lengths, columns, probabilities, suggestions, confidences
         )
         probabilities = (features * self.weights[kinds.clamp(max=1)]).sum(1).sigmoid()

@@ -16,7 +16,7 @@ LEARNER_FALSE_ALARMS = 0.08
 
 
 @dataclass(frozen=True)
-class Trial:
+class Predictions:
     texts: list[str]
     truths: list[list[Edit]]
     typos: list[list[Typo]]
@@ -39,12 +39,12 @@ class Trial:
         return min(ceil((max(spared, default=0) + 1e-6) * 1e4) / 1e4, 1)
 
 
-def run_trial(wenliu: Wenliu, rows: Sequence[Row]) -> Trial:
+def predict(wenliu: Wenliu, rows: Sequence[Row]) -> Predictions:
     """`wenliu` has a threshold of 0. A row with neither `corrected` nor `references` is clean."""
     texts = [row["text"] for row in rows]
     results = wenliu.analyze(texts, "typo", lang="zh")
     typos = [cast(TypoResult, result["typo"])["errors"] for result in results]
-    return Trial(texts, list(map(true_edits, rows)), typos)
+    return Predictions(texts, list(map(true_edits, rows)), typos)
 
 
 def true_edits(row: Row) -> list[Edit]:
@@ -55,10 +55,14 @@ def true_edits(row: Row) -> list[Edit]:
     return differences(text, corrected, aligned=len(text) == len(corrected))
 
 
-def choose_threshold(learners: Trial, natives: Trial, left_out: Trial, rate: float) -> float:
+def choose_threshold(
+    learners: Predictions, natives: Predictions, left_out: Predictions, rate: float
+) -> float:
     """The threshold of the best mean F1, among those that flag at most `rate` of `left_out`."""
     lowest = max(left_out.threshold_for(rate), learners.threshold_for(LEARNER_FALSE_ALARMS))
     return max(
         [threshold for threshold in THRESHOLDS if threshold >= lowest] or [lowest],
-        key=lambda each: fmean(trial.scores(each).detection.f1 for trial in (learners, natives)),
+        key=lambda each: fmean(
+            predictions.scores(each).detection.f1 for predictions in (learners, natives)
+        ),
     )

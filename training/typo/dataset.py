@@ -22,7 +22,7 @@ TABLE_BITS = 24
 
 
 @dataclass(frozen=True)
-class Material:
+class Dataset:
     clean: dict[str, Source]
     real: dict[str, Source]  # the errors of "learners" and of "natives"
     alphabet: Alphabet
@@ -31,7 +31,7 @@ class Material:
     tables: Array
 
 
-def gather(data: Path) -> Material:
+def gather(data: Path) -> Dataset:
     barred = corpus.reserved(data)
     real = {
         writers: corpus.corrected_source(corpus.training_rows(data, splits, barred))
@@ -51,7 +51,7 @@ def gather(data: Path) -> Material:
     words = corpus.dictionary_words()
     counted = {word: count // 4 + 1 for word, count in words.items()}
     tables = count_tables(alphabet, texts, counted, TABLE_BITS)
-    return Material(clean, real, alphabet, confusions, Typist(alphabet, confusions, words), tables)
+    return Dataset(clean, real, alphabet, confusions, Typist(alphabet, confusions, words), tables)
 
 
 def other_kinds(data: Path, texts: Sequence[str], count: int = 3000) -> list[Row]:
