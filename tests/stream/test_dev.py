@@ -4,10 +4,12 @@ import json
 import signal
 import socket
 from contextlib import aclosing
+from urllib.request import urlopen
 
 import psutil
 import pytest
 
+from support.background import eventually
 from support.dev import dev
 from support.worker import wenliu
 from wenliu import Client
@@ -31,6 +33,19 @@ def test_it_answers_and_leaves_no_process_however_it_ends(rules_repository, stop
         assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1"}
         process.send_signal(stop)
         assert process.wait(30) == status
+
+
+def test_nothing_is_dropped_however_late_it_is_read(rules_repository, tmp_path):
+    file, meta = tmp_path / "large.jsonl", {"echoed": "x" * 50_000}
+    lines = (json.dumps({"id": number, "text": "好", "meta": meta}) for number in range(150))
+    file.write_text("\n".join(lines))  # 7.5 MB in and out; the mock keeps 5 MiB a partition
+    with dev("--model-repo", rules_repository) as (_, addresses):
+        kafka = {"brokers": addresses["brokers"]}
+        assert wenliu("send", file, "--key=one", **kafka).stderr == "Sent 150.\n"
+        answered = f"{addresses['http']}/metrics"
+        eventually(lambda: b"wenliu_messages_total 150.0" in urlopen(answered).read())
+        printed = wenliu("tail", "--no-follow", **kafka).stdout.splitlines()
+    assert [json.loads(line)["id"] for line in printed] == list(range(150))
 
 
 @needs_triton

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 
 import msgpack
@@ -96,17 +95,3 @@ async def test_the_client_sends_and_reads_decoded_results(broker, deploy):
     result, letter = sorted(outputs, key=lambda output: isinstance(output, DeadLetter))
     assert (result["id"], result["label"], result["meta"]) == (7, "negative", {"shop": 1})
     assert msgpack.loads(letter.value) == {"text": "有毒"}
-
-
-def test_send_waits_rather_than_overflow_the_embedded_broker(embedded, deploy, tmp_path):
-    deployment = deploy(embedded)
-    file = tmp_path / "large.txt"
-    file.write_text(f"{' ' * 20_000}好\n" * 1500)  # 30 MB; the broker keeps 20
-    with ThreadPoolExecutor(1) as background:
-        sending = background.submit(deployment.command, "send", file)
-        with pytest.raises(TimeoutError):
-            sending.result(6)
-        deployment.start_worker()
-        assert sending.result().returncode == 0
-    printed = deployment.command("tail", "--count=1500").stdout.splitlines()
-    assert sorted(json.loads(line)["id"] for line in printed) == list(range(1, 1501))

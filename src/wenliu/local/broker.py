@@ -1,13 +1,11 @@
-"""The embedded broker: librdkafka's mock cluster, which speaks Kafka's protocol over TCP.
-
-It lives in memory and keeps about 5 MiB a partition, dropping the oldest.
-"""
+"""The embedded broker: librdkafka's mock cluster, which speaks Kafka's protocol over TCP."""
 
 import ctypes
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from wenliu.local.archive import VERSIONS, Archive
 from wenliu.local.forwarder import forward
 from wenliu.local.processes import LOOPBACK
 from wenliu.schemas.errors import needs_extra
@@ -52,13 +50,14 @@ class MockCluster:
 
 
 @asynccontextmanager
-async def embedded_broker(port: int, topics: Iterable[str] = ()) -> AsyncIterator[MockCluster]:
+async def embedded_broker(port: int, archive: Archive | None = None) -> AsyncIterator[MockCluster]:
+    """Without an archive it drops a partition's oldest records past 5 MiB, as retention would."""
     cluster = MockCluster()
     try:
-        for topic in topics:
-            cluster.create_topic(topic)
+        for key, versions in VERSIONS.items() if archive else ():
+            cluster.call("set_apiversion", key, versions[0], versions[-1])
         cluster.advertise(port)
-        async with forward(port, cluster.private_port):
+        async with forward(port, cluster.private_port, archive):
             yield cluster
     finally:
         cluster.close()

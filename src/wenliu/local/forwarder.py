@@ -1,25 +1,26 @@
-"""Give the mock cluster a fixed port, and hide two ways in which it is unlike Kafka."""
+"""Give the mock cluster a fixed port, and hide the ways in which it is unlike Kafka."""
 
 import asyncio
 import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 
+from wenliu.local.archive import FETCH, PRODUCE, Archive
 from wenliu.local.processes import LOOPBACK
-from wenliu.runtime.concurrency import first_to_finish
 
-_PRODUCE, _FETCH, _SYNC_GROUP = 0, 1, 14
+_SYNC_GROUP = 14
+_CORRELATION_ID = slice(4, 8)
 _LEADER_DELAY_SECONDS = 0.25
 _BUFFER_BYTES = 1 << 20
 
 
 @asynccontextmanager
-async def forward(port: int, target: int) -> AsyncIterator[None]:
+async def forward(port: int, target: int, archive: Archive | None) -> AsyncIterator[None]:
     relays: set[asyncio.Task[None]] = set()
-    news = _News()
+    produced = _Produced()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        relay = asyncio.create_task(_Relay(news).run(reader, writer, target))
+        relay = asyncio.create_task(_Relay(produced, archive).run(reader, writer, target))
         relays.add(relay)
         relay.add_done_callback(relays.discard)
 
@@ -33,7 +34,7 @@ async def forward(port: int, target: int) -> AsyncIterator[None]:
         await asyncio.gather(*relays, return_exceptions=True)
 
 
-class _News:
+class _Produced:
     """`next` is set, and replaced, whenever a producer may have added records."""
 
     def __init__(self) -> None:
@@ -45,46 +46,45 @@ class _News:
 
 
 class _Relay:
-    """One client's connection."""
+    """One client's connection. As Kafka does, it takes one request at a time."""
 
-    def __init__(self, news: _News) -> None:
-        self._news = news
-        self._produces = self._fetching = False
+    def __init__(self, produced: _Produced, archive: Archive | None) -> None:
+        self._produced, self._archive = produced, archive
         self._last_fetch: list[int] = []
-        self._news_since_fetch = news.next
+        self._produced_since_fetch = produced.next
 
     async def run(
         self, client: asyncio.StreamReader, to_client: asyncio.StreamWriter, target: int
     ) -> None:
-        with suppress(OSError, EOFError, struct.error), closing(to_client):
+        with suppress(OSError, EOFError, ValueError, struct.error), closing(to_client):
             broker, to_broker = await asyncio.open_connection(LOOPBACK, target, limit=_BUFFER_BYTES)
             with closing(to_broker):
-                requests = self._requests(client, to_broker)
-                await first_to_finish(requests, self._responses(broker, to_client))
+                while True:
+                    request = bytearray(await _read(client))
+                    response = await self._answer(request, broker, to_broker)
+                    await _write(to_client, request[_CORRELATION_ID] + response)
 
-    async def _responses(self, broker: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
-        while data := await broker.read(_BUFFER_BYTES):
-            client.write(data)
-            # Not a fetch's answer: a client that also produces would wake itself for ever.
-            if self._produces and not self._fetching:
-                self._news.announce()
-            await client.drain()
+    async def _answer(
+        self, request: bytearray, broker: asyncio.StreamReader, to_broker: asyncio.StreamWriter
+    ) -> bytes:
+        async def forward() -> bytes:
+            await _write(to_broker, request)
+            return (await _read(broker))[4:]  # after the correlation id
 
-    async def _requests(self, client: asyncio.StreamReader, broker: asyncio.StreamWriter) -> None:
-        while True:
-            size = await client.readexactly(4)
-            request = bytearray(await client.readexactly(int.from_bytes(size)))
-            key, version = struct.unpack_from(">hh", request)
-            body = _after_string(request, 8)  # the header ends with the client's id
-            self._produces |= key == _PRODUCE
-            self._fetching = key == _FETCH
-            if key == _FETCH:
-                await self._long_poll(request, version, body)
-            elif key == _SYNC_GROUP and _is_leader(request, version, body):
-                # The mock refuses a follower whose SyncGroup comes after the leader's.
-                await asyncio.sleep(_LEADER_DELAY_SECONDS)
-            broker.write(size + request)
-            await broker.drain()
+        key, version = struct.unpack_from(">hh", request)
+        body = _after_string(request, _CORRELATION_ID.stop)  # the header ends with the client's id
+        if key == FETCH:
+            await self._long_poll(request, version, body)
+        elif key == _SYNC_GROUP and _is_leader(request, version, body):
+            # The mock refuses a follower whose SyncGroup comes after the leader's.
+            await asyncio.sleep(_LEADER_DELAY_SECONDS)
+        if self._archive:
+            response = await self._archive.answer(key, version, bytes(request[body:]), forward)
+        else:
+            response = await forward()
+        if key == PRODUCE:
+            self._produced.announce()
+        return response
 
     async def _long_poll(self, request: bytearray, version: int, body: int) -> None:
         """The mock sits out a fetch's whole wait even when records arrive, so do the waiting here.
@@ -96,8 +96,17 @@ class _Relay:
         struct.pack_into(">i", request, place, 0)
         if (fetch := sorted(request[body:])) == self._last_fetch:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._news_since_fetch.wait(), wait_ms / 1000)
-        self._last_fetch, self._news_since_fetch = fetch, self._news.next
+                await asyncio.wait_for(self._produced_since_fetch.wait(), wait_ms / 1000)
+        self._last_fetch, self._produced_since_fetch = fetch, self._produced.next
+
+
+async def _read(reader: asyncio.StreamReader) -> bytes:
+    return await reader.readexactly(int.from_bytes(await reader.readexactly(4)))
+
+
+async def _write(writer: asyncio.StreamWriter, frame: bytearray) -> None:
+    writer.write(len(frame).to_bytes(4) + frame)
+    await writer.drain()
 
 
 def _is_leader(request: bytearray, version: int, body: int) -> bool:

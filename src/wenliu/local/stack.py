@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import aiohttp
 
 from wenliu.api import open_analyzer, open_engine
 from wenliu.engines import SHIPPED_MODELS
+from wenliu.local.archive import Archive
 from wenliu.local.broker import MockCluster, embedded_broker
 from wenliu.local.processes import LOOPBACK, child, free_port, while_running
 from wenliu.local.triton import local_triton, server_home
@@ -52,7 +54,8 @@ async def local_stack(
     kafka = KafkaSettings.model_construct(brokers=f"{LOOPBACK}:{port}", **topics.model_dump())
     triton, http, processes = TritonSettings.model_construct(), None, {}
     async with AsyncExitStack() as running:
-        broker = await running.enter_async_context(embedded_broker(port))
+        records = running.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        broker = await running.enter_async_context(embedded_broker(port, Archive(records)))
         if worker and worker.http_port:
             free_port(worker.http_port, "--http-port")
         if server_home():
