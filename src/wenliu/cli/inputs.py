@@ -1,8 +1,9 @@
 """The texts that `analyze` and `send` are given, and the reporting of bad ones."""
 
+import secrets
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
@@ -29,23 +30,31 @@ _BURST_SECONDS = 0.2
 class Inputs:
     """Yields each request with where it came from. One bad line does not stop the others."""
 
-    def __init__(self, file: Path | None, texts: list[str] | None, settings: FileSettings) -> None:
+    def __init__(
+        self,
+        file: Path | None,
+        texts: list[str] | None,
+        settings: FileSettings,
+        *,
+        unique_ids: bool = False,
+    ) -> None:
         if file is None and texts is None:
             raise WenliuError("Give a FILE, - for standard input, or --text.")
         self._file, self._texts, self._settings = file, texts or [], settings
-        self._refused = 0
+        self._unique_ids, self._refused = unique_ids, 0
 
     def __iter__(self) -> Iterator[Input]:
         from wenliu.files import read_requests
 
+        default_id = self._default_ids()
         for number, text in enumerate(self._texts, start=1):
             try:
-                yield f"--text {number}", make_request({"text": text}, number)
+                yield f"--text {number}", make_request({"text": text}, default_id(number))
             except BadMessage as error:
                 yield f"--text {number}", error
         if self._file:
             name = str(self._file)
-            for line, request in read_requests(self._file, self._settings):
+            for line, request in read_requests(self._file, self._settings, self._default_ids()):
                 yield f"{name}, line {line}", request
 
     def bursts(self) -> Iterator[Iterable[Input]]:
@@ -84,3 +93,8 @@ class Inputs:
     def finish(self) -> None:
         if self._refused:
             raise typer.Exit(1)
+
+    def _default_ids(self) -> Callable[[int], str | int]:
+        """On a stream a line number alone would repeat, and consumers drop repeated ids."""
+        prefix = secrets.token_hex(8)
+        return (lambda line: f"{prefix}:{line}") if self._unique_ids else int

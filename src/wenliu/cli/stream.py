@@ -26,8 +26,8 @@ def send(
     task: Annotated[list[str] | None, typer.Option(help="Ask only for this; repeatable.")] = None,
     key: Annotated[str | None, typer.Option(help="A Kafka key: results then keep order.")] = None,
 ) -> None:
-    """Produce texts to the input topic. An id defaults to the line number."""
-    inputs = Inputs(file, text, files)
+    """Produce texts to the input topic. An id defaults to RANDOM:LINE_NUMBER."""
+    inputs = Inputs(file, text, files, unique_ids=True)
     from wenliu.kafka.client import to_record
     from wenliu.kafka.sender import Sender
 

@@ -1,7 +1,7 @@
 """A file to rows of named fields, and to requests."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -75,8 +75,10 @@ def read_rows(
             ) from None
 
 
-def read_requests(path: Path, settings: FileSettings) -> Iterator[tuple[int, Request | BadMessage]]:
-    """Each row's line number, which is also its default id, and its request."""
+def read_requests(
+    path: Path, settings: FileSettings, default_id: Callable[[int], str | int] = int
+) -> Iterator[tuple[int, Request | BadMessage]]:
+    """Each row's line number, from which its default id is made, and its request."""
     for row in read_rows(path, columns={"text": settings.text_field}, encoding=settings.encoding):
         try:
             if isinstance(row.fields, BadMessage):
@@ -84,7 +86,7 @@ def read_requests(path: Path, settings: FileSettings) -> Iterator[tuple[int, Req
             for field in ("id", "lang"):
                 if row.fields.get(field) == "":
                     del row.fields[field]
-            yield row.line, make_request(row.fields, row.line)
+            yield row.line, make_request(row.fields, default_id(row.line))
         except BadMessage as error:
             yield row.line, error
 
