@@ -55,7 +55,7 @@ def load_annotated(data: Path, source: str, split: Split) -> list[Annotated]:
         for file in SOURCES[source]
         for row in load(data, f"{source}/{file}")
         if (label := labels.get(text_hash(row["text"])))
-        and (conversation_split(row) if "doc" in row else label["split"]) == split
+        and (conversation_split(row) if "role" in row else label["split"]) == split
     ]
 
 
