@@ -10,6 +10,8 @@ from wenliu.schemas.errors import Reason
 MAX_TEXT_CHARACTERS = 100_000
 MAX_VALUE_BYTES = 1 << 20
 MAX_META_DEPTH = 32
+MAX_META_CONTAINERS = 10_000
+MAX_TASKS = 100
 
 # The topics that are not named after a task.
 INPUT, DEAD_LETTER = "text", "dead-letter"
@@ -31,7 +33,7 @@ class Request(BaseModel):
 
     text: str = Field(json_schema_extra={"maxLength": MAX_TEXT_CHARACTERS})
     id: str | int | None = Field(None, description="Echoed. Default: topic:partition:offset.")
-    tasks: Annotated[list[str], Field(min_length=1)] | None = Field(
+    tasks: Annotated[list[str], Field(min_length=1, max_length=MAX_TASKS)] | None = Field(
         None, description="Default: every task that is served."
     )
     lang: Annotated[Language, BeforeValidator(_primary_subtag)] | None = Field(

@@ -1,6 +1,7 @@
 """Bytes to requests: every value gives a request or a named cause."""
 
 import json
+import tracemalloc
 
 import jsonschema
 import msgpack
@@ -52,9 +53,86 @@ def test_half_an_emoji_keeps_its_place(text):
     assert decode(value).text == "".join("\ufffd" if "\ud800" <= c <= "\udfff" else c for c in sent)
 
 
-@pytest.mark.parametrize("text", ["", "好", "{好评}", "[1, 2]", "42", '"quoted"', "null"])
+@pytest.mark.parametrize(
+    "text",
+    ["", "好", "{好评}", "[强][强]", "[1]差评", "42", '"很好"', '"好"\n"差"', "\n\t好", "null"],
+)
 def test_what_does_not_open_as_a_map_is_plain_text(text):
     assert decode(text.encode()) == Request(text=text, id="default")
+
+
+REQUEST = json.dumps({"text": "太差了"})
+CONFLUENT = b"\0\0\0\0\7"
+
+
+@pytest.mark.parametrize("content_type", [None, "application/json"])
+@pytest.mark.parametrize(
+    "value",
+    [
+        CONFLUENT + REQUEST.encode(),
+        json.dumps(REQUEST).encode(),
+        json.dumps(json.dumps(REQUEST)).encode(),
+        json.dumps("太差了").encode(),
+    ],
+    ids=["framed", "encoded twice", "three times", "a string"],
+)
+def test_wrapped_json_is_unwrapped(value, content_type):
+    assert decode(value, content_type).text == "太差了"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        pytest.param(b"\x12" + "太差了".encode(), id="Avro"),
+        pytest.param(b"\x0c" + "太差".encode(), id="shorter Avro"),
+        pytest.param(b"(\x12" + "太差了".encode(), id="Avro with an id"),
+        pytest.param(CONFLUENT + b"$" + "质量实在太差".encode(), id="framed Avro"),
+        pytest.param(b"\n\t" + "太差了".encode(), id="Protobuf"),
+        pytest.param(b"\n$" + "太差了".encode() * 4, id="longer Protobuf"),
+        pytest.param("bad".encode("utf-16-le"), id="UTF-16"),
+        pytest.param(f"[{REQUEST}]".encode(), id="an array of requests"),
+        pytest.param(f"[{REQUEST},".encode(), id="cut short"),
+        pytest.param(' ["太差了"]'.encode(), id="an array of texts"),
+        pytest.param(b"[1, 2]", id="an array of numbers"),
+        pytest.param(str({"text": "太差了"}).encode(), id="Python's repr"),
+        pytest.param(json.dumps(REQUEST)[1:-1].encode(), id="escaped"),
+        pytest.param(json.dumps(f"[{REQUEST}]").encode(), id="an array encoded twice"),
+    ],
+)
+def test_a_binary_or_structured_value_is_never_taken_for_text(value):
+    with pytest.raises(BadMessage):
+        decode(value)
+
+
+@pytest.mark.parametrize(
+    "content_type",
+    ['"application/json"', '"application/json;charset=UTF-8"', "application/vnd.shop.v1+json"],
+)
+def test_json_is_known_by_its_other_content_types(content_type):
+    assert decode(REQUEST.encode(), content_type).text == "太差了"
+
+
+def test_a_deep_map_key_is_refused_at_every_depth():
+    for depth in [40, *range(850, 1050)]:
+        with pytest.raises(BadMessage, match="deeper than 32"):
+            decode(b"\x82\xa4text\xa1a\xa4meta\x81" + b"\x91" * depth + b"\x01\x01")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"tasks": [1] * 200_000}, {"tasks": ["a"] * 200_000}, {"meta": {"a": [[]] * 20_000}}],
+    ids=["numbers for tasks", "tasks", "lists in meta"],
+)
+def test_a_message_of_very_many_items_is_refused_in_little_memory(fields):
+    value = msgpack.dumps({"text": "好", **fields})
+    tracemalloc.start()
+    try:
+        with pytest.raises(BadMessage, match="at most") as refusal:
+            decode(value)
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
+    assert refusal.value.reason == "invalid_request"
 
 
 def test_a_header_overrules_the_opening():

@@ -5,14 +5,14 @@ import gzip
 import io
 import json
 
-import openpyxl
 import pytest
+import xlwt
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from wenliu.files import read_requests, read_rows, read_terms
+from support.workbooks import rewritten, workbook
+from wenliu.files import read_examples, read_rows, read_terms
 from wenliu.schemas.errors import BadMessage, WenliuError
-from wenliu.settings import FileSettings
 
 ROWS = [("什么时候发货", "1"), ('他说"退款", 然后;走了\n第二行', "2"), ("发票抬头写错了", "1")]
 
@@ -21,16 +21,6 @@ def table(rows=ROWS, header=("text", "label"), **dialect):
     written = io.StringIO()
     csv.writer(written, **dialect).writerows([header, *rows])
     return written.getvalue()
-
-
-def workbook(*sheets):
-    book, saved = openpyxl.Workbook(), io.BytesIO()
-    for rows in sheets:
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append(row)
-    book.save(saved)
-    return saved.getvalue()
 
 
 @pytest.fixture(scope="module")
@@ -49,13 +39,33 @@ def labelled(file, **columns):
     return [(row.fields["text"], str(row.fields["label"])) for row in rows]
 
 
-def requests(file, **settings):
+def requests(file, text_field=None, encoding=None):
     return [
-        (line, request.reason if isinstance(request, BadMessage) else request.text)
-        for line, request in read_requests(file, FileSettings(**settings))
+        (row.line, request.reason if isinstance(request, BadMessage) else request.text)
+        for row in read_rows(file, columns={"text": text_field}, encoding=encoding)
+        for request in [row.request()]
     ]
 
 
+def texts(file, **settings):
+    return [text for _, text in requests(file, **settings)]
+
+
+def outcomes(file):
+    return [row.request() for row in read_rows(file)]
+
+
+def old_workbook(rows):
+    book, saved = xlwt.Workbook(), io.BytesIO()
+    sheet = book.add_sheet("评论")
+    for line, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            sheet.write(line, column, cell)
+    book.save(saved)
+    return saved.getvalue()
+
+
+OBJECTS = [{"text": text, "label": label} for text, label in ROWS]
 VARIANTS = {
     "clean.csv": table(),
     "bom.csv": table().encode("utf-8-sig"),
@@ -66,6 +76,16 @@ VARIANTS = {
     "titled.csv": "评论\n导出于 2024, 三月\n\n" + table(header=(" Text ", "LABEL")) + ",\n\n",
     "zipped.csv.gz": gzip.compress(table().encode()),
     "rows.jsonl": "\r\n\n".join(json.dumps({"Text": t, "标签": int(n)}) for t, n in ROWS),
+    "padded title.csv": "评论,\n" + table(),
+    "dated.csv": "导出时间,2024-03-01\n" + table(header=("内容", "标签")),
+    "joined.csv": table(ROWS[:1]) + table(ROWS[1:]),
+    "array.json": json.dumps(OBJECTS),
+    "indented.json": json.dumps(OBJECTS, indent=1).encode("utf-8-sig"),
+    "piped array": json.dumps(OBJECTS, indent=1),
+    "jq.json": "\n".join(json.dumps(each, indent=1) for each in OBJECTS),
+    "old.xls": old_workbook([("text", "label"), *[(text, int(n)) for text, n in ROWS]]),
+    "hidden.xlsx": workbook([("text", "label"), ("旧的", 1)], [("text", "label"), *ROWS], hide=0),
+    "months.xlsx": workbook([("text", "label"), *ROWS[:2]], [("label", "text"), ROWS[2][::-1]]),
     "book.xlsx": workbook(
         [["说明"]], [["工单"], [], [None, "评论", "类别"], *[[None, t, float(n)] for t, n in ROWS]]
     ),
@@ -112,6 +132,92 @@ def test_a_text_that_looks_like_a_header_is_still_a_text(save):
     ]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "工单号,用户反馈,类型\n1001,太慢了,投诉\n1002,怎么退货,问题\n1003,很好,表扬",
+        "工单号,用户反馈,类型\nA1,怎么退货,问题\nA2,很好,表扬",
+        "工单号,用户反馈,类型\n\nA1,太慢了,\n\nA2,怎么退货,问题\n\nA3,很好,表扬",
+        ",用户反馈,类型\n0,太慢了,投诉\n\n1,怎么退货,问题\n2,很好,表扬",
+        "用户反馈\n太慢了\n问题\n很好",
+    ],
+    ids=["numbered", "first row", "double-spaced", "after a gap", "one column"],
+)
+def test_a_cell_that_reads_like_a_header_does_not_make_its_row_one(save, content):
+    file = save("tickets.csv", content)
+    with pytest.raises(WenliuError, match=r"line 1: no text column .*用户反馈"):
+        requests(file)
+    assert texts(file, text_field="用户反馈")[-1] == "很好"
+
+
+def test_a_later_row_with_more_known_words_does_not_replace_the_header(save):
+    assert texts(save("a.csv", "内容,类型\n太慢,投诉\n问题,分类\n")) == ["太慢", "问题"]
+
+
+@pytest.mark.parametrize("last", ['屏幕是15"', '15"的屏幕', "没有引号"])
+def test_a_stray_quotation_mark_does_not_merge_rows(save, last):
+    written = ["不错", '"好评返现太烦', "质量差", "很好", last]
+    lines = [f"{number},{text}" for number, text in enumerate(written)]
+    assert texts(save("inches.csv", "\n".join(["id,text", *lines]))) == written
+
+
+@pytest.mark.parametrize("text", ["Great\nFast, cheap", "优点\n快,便宜\n轻,好看"])
+def test_a_cell_of_several_lines_with_commas_stays_one_cell(save, text):
+    assert texts(save("lines.csv", table([(1, text)], ("id", "text")))) == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *[(text, "cp1252") for text in ("Doesn’t fit", "Wouldn’t buy again. I’m sad", "£5 café")],
+        *[(text, "gbk") for text in ("谢谢", "太小", "all good here, " * 20 + "很好")],
+        *[(text, "utf-8") for text in ("Доставка ужасная", "café", "5μm filter")],
+    ],
+)
+def test_a_short_file_is_read_in_its_own_encoding(save, text, encoding):
+    assert texts(save("short.txt", f"{text}\r\n".encode(encoding))) == [text]
+
+
+def test_utf8_is_still_read_after_a_long_start_in_ascii(save):
+    assert texts(save("late.txt", "all good here, thanks\n" * 4000 + "很好"))[-1] == "很好"
+
+
+def test_rows_of_further_sheets_have_ids_of_their_own(save):
+    file = save("two.xlsx", workbook([["评论"], ["好"]], [["评论"], ["差"]]))
+    assert [(each.id, each.text) for each in outcomes(file)] == [(2, "好"), ("Sheet2:2", "差")]
+
+
+def test_a_sheet_with_other_columns_is_announced(save, caplog):
+    assert texts(save("faq.xlsx", workbook([["评论"], ["好"]], [["问题"], ["在吗"]]))) == ["好"]
+    assert "sheet 'Sheet2' is left out" in caplog.text
+
+
+def test_a_formula_gives_its_stored_value_or_says_that_it_has_none(save):
+    book = workbook([["text"], ["=B2"], ["=B3"], ["好"]])
+    stored = '<c r="A2" t="str"><f>B2</f><v>很好</v>'
+    first, second, third = outcomes(save("f.xlsx", rewritten(book, '<c r="A2">.*?<v ?/>', stored)))
+    assert (first.text, third.text) == ("很好", "好")
+    assert "A3 is a formula with no stored value" in second.detail
+
+
+def test_excels_escapes_are_read_as_the_characters(save):
+    file = save("escapes.xlsx", workbook([["text"], ["好_x000D_\n差_xD83D__xDE00_"]]))
+    assert texts(file) == ["好\r\n差😀"]
+
+
+def test_a_long_id_is_exact_or_refused_as_rounded(save):
+    book = workbook([["id", "text"], [77, "好"], [1.234567890123457e17, "差"]])
+    exact, rounded = outcomes(save("ids.xlsx", rewritten(book, ">77<", ">123456789012345678<")))
+    assert exact.id == "123456789012345678"
+    assert "rounded" in rounded.detail
+
+
+@pytest.mark.parametrize("broken", ["</sheetData>", "<sheets>", "</row>"])
+def test_a_workbook_with_broken_xml_is_named(save, broken):
+    with pytest.raises(WenliuError, match=r"Cannot read .*broken.xlsx"):
+        requests(save("broken.xlsx", rewritten(workbook([["text"], ["好"]]), broken, "<")))
+
+
 def test_a_tsv_without_quoting_keeps_its_quotation_marks(save):
     rows = [('"好评返现太烦', "1"), ("质量差", "2"), ('屏幕是15"', "1"), ('"正品"是假的', "2")]
     assert labelled(save("raw.tsv", "\n".join(map("\t".join, [("text", "label"), *rows])))) == rows
@@ -130,8 +236,8 @@ def test_bad_lines_are_named_and_the_rest_are_read(save):
     ]
 
 
-def test_a_row_with_stray_cells_or_quotes_is_refused_not_misread(save):
-    file = save("stray.csv", 'text,label\n好,很好,1\n"好"的,1\n差,2\n')
+def test_a_row_with_stray_cells_is_refused_not_misread(save):
+    file = save("stray.csv", 'text,label\n好,很好,1\n"好"的,很好,1\n差,2\n')
     assert requests(file) == [(2, "invalid_request"), (3, "invalid_request"), (4, "差")]
 
 
@@ -152,9 +258,16 @@ def test_an_unreadable_file_is_named(save, name):
         requests(save(name, "text\n"))
 
 
-def test_a_json_array_is_refused_with_the_remedy(save):
-    with pytest.raises(WenliuError, match="Give one object a line"):
-        requests(save("array.json", '[\n{"text": "好"}\n]'))
+def test_a_json_array_may_be_longer_than_a_message_and_hold_bad_items(save):
+    items = ["好", 5, *[{"text": "a" * 90_000}] * 12, {"text": "差\ud83d"}]
+    read = requests(save("long.json", json.dumps(items)))
+    assert read[:2] + read[-1:] == [(1, "好"), (2, "invalid_request"), (15, "差\ufffd")]
+
+
+def test_a_label_with_a_control_character_is_refused_by_its_line(save):
+    file = save("escape.csv", table([("好", "a"), ("差", "\x1b[2Jb")]))
+    with pytest.raises(WenliuError, match=r"line 3: The label '\\x1b\[2Jb' holds a control"):
+        read_examples(file, ("text", "label"), {}, None)
 
 
 def test_terms_survive_a_bom_crlf_and_spaces(save):

@@ -21,12 +21,12 @@ def analyze(
 
     with Wenliu(models=models, triton=triton) as wenliu:
         for burst in inputs.bursts():
-            for place, outcome in wenliu.stream(burst):
+            for row, outcome in wenliu.stream(burst):
                 try:
                     if isinstance(outcome, BadMessage):
                         raise outcome
                     sys.stdout.buffer.write(b"".join([encode(r, "json") + b"\n" for r in outcome]))
                 except BadMessage as error:
-                    inputs.refuse(place, error)
+                    inputs.refuse(row, error)
             sys.stdout.buffer.flush()
     inputs.finish()

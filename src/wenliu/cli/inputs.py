@@ -3,7 +3,8 @@
 import secrets
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, Queue
@@ -12,17 +13,18 @@ from typing import Annotated
 
 import typer
 
-from wenliu.formats.codec import make_request
+from wenliu.files import Row, read_rows
+from wenliu.formats.text import printable
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import Request
 from wenliu.settings import FileSettings
 
 File = Annotated[
     Path | None,
-    typer.Argument(help="Text lines, JSON Lines, CSV, TSV or xlsx, gzipped or not. - is stdin."),
+    typer.Argument(help="Text lines, JSON, CSV, TSV or Excel, gzipped or not. - is stdin."),
 ]
 Texts = Annotated[list[str] | None, typer.Option(help="A text; repeatable.")]
-Input = tuple[str, Request | BadMessage]
+Input = tuple[Row, Request | BadMessage]
 
 _BURST_SECONDS = 0.2
 
@@ -44,18 +46,17 @@ class Inputs:
         self._unique_ids, self._refused = unique_ids, 0
 
     def __iter__(self) -> Iterator[Input]:
-        from wenliu.files import read_requests
+        # On a stream a line number alone would repeat, and consumers drop repeated ids.
+        prefixes: defaultdict[str, str] = defaultdict(lambda: f"{secrets.token_hex(8)}:")
+        for row in self.rows():
+            yield row, row.request(prefixes[row.source] if self._unique_ids else "")
 
-        default_id = self._default_ids()
+    def rows(self) -> Iterator[Row]:
         for number, text in enumerate(self._texts, start=1):
-            try:
-                yield f"--text {number}", make_request({"text": text}, default_id(number))
-            except BadMessage as error:
-                yield f"--text {number}", error
+            yield Row("--text", number, {"text": text}, ("text",), [text])
         if self._file:
-            name = str(self._file)
-            for line, request in read_requests(self._file, self._settings, self._default_ids()):
-                yield f"{name}, line {line}", request
+            columns = {"text": self._settings.text_field}
+            yield from read_rows(self._file, columns=columns, encoding=self._settings.encoding)
 
     def bursts(self) -> Iterator[Iterable[Input]]:
         """What to finish before waiting for more: a whole file, or what a pipe has brought."""
@@ -86,15 +87,10 @@ class Inputs:
                 raise first
             yield burst(first)
 
-    def refuse(self, place: str, error: BadMessage) -> None:
+    def refuse(self, row: Row, error: BadMessage) -> None:
         self._refused += 1
-        print(f"error: {place}: {error.detail} ({error.reason})", file=sys.stderr)
+        print(printable(f"error: {row.place}: {error.detail} ({error.reason})"), file=sys.stderr)
 
     def finish(self) -> None:
         if self._refused:
             raise typer.Exit(1)
-
-    def _default_ids(self) -> Callable[[int], str | int]:
-        """On a stream a line number alone would repeat, and consumers drop repeated ids."""
-        prefix = secrets.token_hex(8)
-        return (lambda line: f"{prefix}:{line}") if self._unique_ids else int

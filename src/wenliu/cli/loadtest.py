@@ -113,9 +113,9 @@ def _texts(file: Path | None, files: FileSettings, wanted: int) -> Iterator[str]
 
         return cycle(list(islice(mixed(), min(max(wanted, 10_000), _TEXTS_KEPT))))
     inputs, texts = Inputs(file, None, files), []
-    for place, request in islice(inputs, _TEXTS_KEPT):
+    for row, request in islice(inputs, _TEXTS_KEPT):
         if isinstance(request, BadMessage):
-            inputs.refuse(place, request)
+            inputs.refuse(row, request)
         else:
             texts.append(request.text)
     inputs.finish()

@@ -32,7 +32,7 @@ def send(
     from wenliu.kafka.sender import Sender
 
     def records(burst: Iterable[Input]) -> Iterator["Record"]:
-        for place, request in burst:
+        for row, request in burst:
             try:
                 if isinstance(request, BadMessage):
                     raise request
@@ -41,7 +41,7 @@ def send(
                     request.model_copy(update={"tasks": task}) if narrowed else request, key
                 )
             except BadMessage as error:
-                inputs.refuse(place, error)
+                inputs.refuse(row, error)
 
     async def run() -> int:
         async with aclosing(Sender(kafka)) as sender:

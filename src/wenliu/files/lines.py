@@ -7,16 +7,17 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, cast
-
-import chardet
+from typing import IO, TextIO, cast
 
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import MAX_VALUE_BYTES
 
-_ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp950")
+_CHINESE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp950")
 _SAMPLE_BYTES = 1 << 16
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+# Common characters in GBK that are valid UTF-8 too: 谢谢 has the bytes of лл.
+_GBK_LIKE_UTF8 = re.compile(rb"(?:[\xc6-\xd7][\xa1-\xbf]){2,}")
 
 
 @contextmanager
@@ -34,11 +35,15 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise WenliuError(f"Cannot read {path}: {cause}.") from None
 
 
-def read_lines(stream: IO[bytes], encoding: str | None) -> Iterator[str]:
-    """Lines with their endings. Pass each to `check`: undecodable bytes are kept, as escapes."""
+def as_text(stream: IO[bytes], encoding: str | None) -> TextIO:
+    """Pass what is read to `check`: undecodable bytes are kept, as escapes."""
     buffered = io.BufferedReader(stream, _SAMPLE_BYTES)  # type: ignore[type-var]
     encoding = encoding or _detect(buffered.peek())
-    text = io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="")
+    return io.TextIOWrapper(buffered, encoding, "surrogateescape", newline="")
+
+
+def read_lines(text: TextIO) -> Iterator[str]:
+    """Lines with their endings."""
     for number, line in enumerate(iter(lambda: text.readline(MAX_VALUE_BYTES + 2), "")):
         yield line if number else line.removeprefix("\ufeff")
         rest = line
@@ -54,7 +59,18 @@ def check(text: str) -> str:
 
 
 def _detect(sample: bytes) -> str:
+    import chardet  # slow to import
+
     found = chardet.detect(
-        sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8", compat_names=False
+        sample, include_encodings=_candidates(sample), no_match_encoding="utf-8", compat_names=False
     )
     return found["encoding"] or "utf-8"
+
+
+def _candidates(sample: bytes) -> tuple[str, ...]:
+    """A few words are too few for statistics, so they are only offered what suits their bytes."""
+    runs = _NOT_ASCII.findall(sample)
+    if runs and all(map(_GBK_LIKE_UTF8.fullmatch, runs)):
+        return _CHINESE_ENCODINGS
+    is_western = 2 * sum(len(run) == 1 for run in runs) > sum(map(len, runs))
+    return ("utf-8", *_CHINESE_ENCODINGS, *(["cp1252"] if is_western else []))

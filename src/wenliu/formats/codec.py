@@ -2,14 +2,16 @@
 
 import base64
 from collections.abc import Mapping
+from itertools import chain
 from types import ModuleType
 from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from wenliu.formats import json, msgpack, text
+from wenliu.formats import binary, json, msgpack, text
 from wenliu.schemas.errors import BadMessage
 from wenliu.schemas.messages import (
+    MAX_META_CONTAINERS,
     MAX_META_DEPTH,
     MAX_TEXT_CHARACTERS,
     MAX_VALUE_BYTES,
@@ -17,7 +19,7 @@ from wenliu.schemas.messages import (
     Request,
 )
 
-READERS = (msgpack, json, text)  # asked in this order
+READERS = (msgpack, json, binary, text)  # asked in this order
 _BY_CONTENT_TYPE = {name: reader for reader in READERS for name in reader.CONTENT_TYPES}
 
 Format = Literal["msgpack", "json"]
@@ -35,7 +37,7 @@ def decode_fields(
         raise BadMessage("value_too_large", f"The value is over {MAX_VALUE_BYTES:,} bytes.")
     reader = _declared(content_type) if content_type else _recognised(value)
     message = _decode(reader, value)
-    return {text_field: message} if reader is text else _as_map(message)
+    return {text_field: message} if isinstance(message, str) else _as_map(message)
 
 
 def make_request(
@@ -57,8 +59,8 @@ def make_request(
     if (length := len(request.text)) > MAX_TEXT_CHARACTERS:
         detail = f"The text has {length:,} characters; the limit is {MAX_TEXT_CHARACTERS:,}."
         raise BadMessage("text_too_long", detail)
-    if request.meta and _nests_deeper(request.meta, MAX_META_DEPTH):
-        raise BadMessage("meta_too_deep", f"`meta` is nested deeper than {MAX_META_DEPTH} levels.")
+    if request.meta:
+        _check_meta(request.meta)
     return request
 
 
@@ -84,8 +86,9 @@ def to_dead_letter(fields: dict[str, Any]) -> DeadLetter:
 
 
 def _declared(content_type: str) -> ModuleType:
+    name = content_type.partition(";")[0].strip('" \t').lower()  # Spring writes it in quotes
     try:
-        return _BY_CONTENT_TYPE[content_type.partition(";")[0].strip().lower()]
+        return json if name.endswith("+json") else _BY_CONTENT_TYPE[name]
     except KeyError:
         detail = f"The content-type {content_type[:80]!r} is none of {', '.join(_BY_CONTENT_TYPE)}."
         raise BadMessage("unsupported_content_type", detail) from None
@@ -109,10 +112,20 @@ def _as_map(message: object) -> dict[str, Any]:
     return message
 
 
-def _nests_deeper(container: dict[Any, Any] | list[Any] | tuple[Any, ...], levels: int) -> bool:
-    children = container.values() if isinstance(container, dict) else container
-    return levels == 0 or any(
-        _nests_deeper(child, levels - 1)
-        for child in children
-        if isinstance(child, (dict, list, tuple))
-    )
+def _check_meta(meta: dict[Any, Any]) -> None:
+    """A level at a time, and keys too: in msgpack, a key may be a nested array."""
+    level: list[Any] = [meta]
+    containers = 0
+    for _ in range(MAX_META_DEPTH):
+        if (containers := containers + len(level)) > MAX_META_CONTAINERS:
+            detail = f"`meta` may hold at most {MAX_META_CONTAINERS:,} maps and lists."
+            raise BadMessage("invalid_request", detail)
+        level = [
+            child
+            for each in level
+            for child in (chain(each, each.values()) if isinstance(each, dict) else each)
+            if isinstance(child, (dict, list, tuple))
+        ]
+        if not level:
+            return
+    raise BadMessage("meta_too_deep", f"`meta` is nested deeper than {MAX_META_DEPTH} levels.")

@@ -1,4 +1,4 @@
-"""JSON."""
+"""JSON, also behind Confluent's five bytes or encoded once more as a string."""
 
 import re
 
@@ -8,17 +8,54 @@ from wenliu.schemas.errors import BadMessage
 
 CONTENT_TYPES = ("application/json",)
 encode = msgspec.json.encode
-recognises = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*["}]').match
 
+_PREFIX = re.compile(rb"\xef\xbb\xbf|\0....(?=\s*\{)", re.DOTALL)
+# What opens so is meant as a map, so if it is not valid JSON, it is still no text.
+_OBJECT = re.compile(rb"""(?:%s)?\s*(?:\[\s*)?\{\s*\\*["'}]""" % _PREFIX.pattern, re.DOTALL)
+# Without an escape, a JSON string reads the same as a text in quotation marks.
+_ARRAY_OR_ESCAPED_STRING = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[|"[^"\\]*\\)')
 # Escaped backslashes and whole pairs are matched only so that they are stepped over.
 _LONE_SURROGATE = re.compile(rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
+def recognises(value: bytes) -> bool:
+    if _OBJECT.match(value):
+        return True
+    return bool(_ARRAY_OR_ESCAPED_STRING.match(value)) and _is_valid(value)
+
+
 def decode(value: bytes) -> object:
+    try:
+        message = msgspec.json.decode(_cleaned(value))
+    except ValueError as error:
+        raise BadMessage("invalid_json", f"The value is not valid JSON: {error}.") from None
+    if isinstance(message, str) and recognises(inner := message.encode()):
+        return decode(inner)
+    return message
+
+
+def split(document: bytes) -> list[bytes]:
+    """The items of an array, or else values that follow each other. Raises `ValueError`."""
+    document = _cleaned(document)
+    if document.lstrip().startswith(b"["):
+        return list(map(bytes, msgspec.json.decode(document, type=list[msgspec.Raw])))
+    return list(map(bytes, msgspec.json.Decoder(msgspec.Raw).decode_lines(document)))
+
+
+def _is_valid(value: bytes) -> bool:
+    try:
+        msgspec.json.decode(_cleaned(value), type=msgspec.Raw)
+    except ValueError:
+        return False
+    except RecursionError:
+        pass  # for `decode` to refuse
+    return True
+
+
+def _cleaned(value: bytes) -> bytes:
+    if prefix := _PREFIX.match(value):
+        value = value[prefix.end() :]
     if b"\\ud" in value or b"\\uD" in value:
         # Half an emoji, cut upstream, becomes U+FFFD: one code point for one, so offsets hold.
         value = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", value)
-    try:
-        return msgspec.json.decode(value.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError as error:
-        raise BadMessage("invalid_json", f"The value is not valid JSON: {error}.") from None
+    return value

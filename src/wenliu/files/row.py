@@ -1,0 +1,45 @@
+"""One row of a user's file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wenliu.formats.codec import make_request
+from wenliu.schemas.errors import BadMessage
+from wenliu.schemas.messages import Request
+
+Fields = dict[str, Any] | BadMessage
+
+_ROUNDED = re.compile(r"\d(\.\d+)?[eE]\+\d\d")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    source: str  # what `line` counts, as in "reviews.csv, line"
+    line: int
+    fields: Fields  # or what is wrong with this row; the rows after it can still be read
+    header: tuple[str, ...]
+    cells: Sequence[object]  # as the file has them
+    sheet: str | None = None
+    id_prefix: str = ""  # for a workbook's further sheets, whose line numbers repeat
+
+    @property
+    def place(self) -> str:
+        return f"{self.source} {self.line}"
+
+    def request(self, prefix: str = "", *, with_id: bool = True) -> Request | BadMessage:
+        """Its id is the line number, unless the row has one of its own and that is wanted."""
+        if isinstance(self.fields, BadMessage):
+            return self.fields
+        fields = {**self.fields, "lang": self.fields.get("lang") or None}
+        if not with_id or fields.get("id") == "":
+            fields["id"] = None
+        if isinstance(own := fields.get("id"), str) and _ROUNDED.fullmatch(own):
+            detail = f"A spreadsheet has rounded the id to {own}. Save that column as text."
+            return BadMessage("invalid_request", detail)
+        prefix += self.id_prefix
+        try:
+            return make_request(fields, f"{prefix}{self.line}" if prefix else self.line)
+        except BadMessage as error:
+            return error

@@ -1,0 +1,26 @@
+"""Records such as Avro and Protobuf, which are refused. A short one is often valid UTF-8."""
+
+import re
+from typing import NoReturn
+
+from wenliu.formats import text
+from wenliu.schemas.errors import BadMessage
+
+CONTENT_TYPES: tuple[str, ...] = ()
+
+_CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")  # not tab, line ends or escape
+
+
+def recognises(value: bytes) -> bool:
+    # Protobuf writes a first field of text as a line feed, and then its length.
+    is_one_field = len(value) > 3 and value[0] == 0x0A and value[1] == len(value) - 2
+    return is_one_field or bool(_CONTROL.search(value))
+
+
+def decode(value: bytes) -> NoReturn:
+    text.decode(value)
+    raise BadMessage(
+        "unsupported_content_type",
+        "The value holds control bytes, as Avro and Protobuf records do. "
+        "If it is a text, send it with the content-type text/plain.",
+    )
