@@ -1,31 +1,28 @@
-"""The Faust app: an agent that answers batches, the HTTP pages, and the worker's life cycle.
+"""The Faust app: its agent, its HTTP pages, and the worker's life cycle.
 
 Faust's own consumer commits after failed sends and costs 60 times as much for each message, so
-`Delivery` does the consuming and hands whole batches to the agent over a channel.
+`Delivery` does the consuming.
 """
 
-import asyncio
 import gc
 import logging
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import faust
-from aiokafka import ConsumerRecord
 from faust.app.base import BootStrategy
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from wenliu.analyzer import Outcome
 from wenliu.runtime.concurrency import all_or_first_error, first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
-from wenliu.schemas.messages import DEAD_LETTER
+from wenliu.schemas.messages import DEAD_LETTER, Request
 from wenliu.workers import logs
-from wenliu.workers.answers import Answerer, Answers
-from wenliu.workers.delivery import Answer, Delivery
+from wenliu.workers.batcher import Batcher
+from wenliu.workers.delivery import Delivery
 from wenliu.workers.health import Health
-from wenliu.workers.ledger import BATCHES_IN_FLIGHT
-from wenliu.workers.outputs import Outputs
 from wenliu.workers.replicas import Replicas
 from wenliu.workers.settings import Configuration, WorkerSettings
 
@@ -46,15 +43,17 @@ def run(configuration: Configuration) -> None:
 async def _serve(configuration: Configuration, state: str) -> None:
     health = Health(configuration.worker.stall_timeout)
     replicas = Replicas(configuration.models, configuration.triton)
-    answerer = Answerer(configuration, replicas.analyze)
-    outputs = Outputs(configuration.kafka, answerer, health)
+
+    async def analyze(requests: Sequence[Request]) -> list[Outcome]:
+        return await health.persist("triton", partial(replicas.analyze, requests))
 
     async def require_topics() -> None:
-        await outputs.require_topics([DEAD_LETTER])  # reports on Kafka even while Triton is away
-        await outputs.require_topics(await replicas.tasks())
+        await delivery.outputs.require_topics([DEAD_LETTER])  # even while Triton is away
+        await delivery.outputs.require_topics(await replicas.tasks())
 
     app = _create_app(configuration.worker, state)
-    delivery = Delivery(configuration, _add_agent(app, answerer), outputs, health)
+    batcher = Batcher(app, analyze, replicas, configuration.worker.latency_target)
+    delivery = Delivery(configuration, batcher, health)
     _add_pages(app, health)
     try:
         await app.start()
@@ -69,8 +68,8 @@ async def _serve(configuration: Configuration, state: str) -> None:
             health.keep_checking("kafka", "output", require_topics),
         )
     finally:
-        await all_or_first_error([outputs.close(), replicas.close()])
         await app.stop()
+        await all_or_first_error([delivery.outputs.close(), replicas.close()])
 
 
 class _AgentsAndWebOnly(BootStrategy):
@@ -95,44 +94,6 @@ def _create_app(settings: WorkerSettings, state: str) -> faust.App:
     )
     app.web.blueprints = type(app.web.blueprints)()  # Faust's own pages are about its tables
     return app
-
-
-@dataclass(repr=False)
-class _Job:
-    records: Sequence[ConsumerRecord]
-    reply: asyncio.Future[Answers]
-
-
-def _add_agent(app: faust.App, answerer: Answerer) -> Answer:
-    """Returns the function that asks the agent, and raises whatever the agent's work raised."""
-    channel = app.channel()
-
-    async def answer_batches(jobs: Any) -> None:
-        async for job in jobs:
-            if not job.reply.cancelled():
-                await _reply(job, answerer)
-
-    async def ask(records: Sequence[ConsumerRecord]) -> Answers:
-        job = _Job(records, asyncio.get_running_loop().create_future())
-        await channel.put(job)  # type: ignore[arg-type]
-        return await job.reply
-
-    app.agent(channel, concurrency=BATCHES_IN_FLIGHT)(answer_batches)
-    return ask
-
-
-async def _reply(job: _Job, answerer: Answerer) -> None:
-    # Left to Faust, an exception would restart the agent and drop the batch.
-    work = asyncio.create_task(answerer.answer(job.records))
-    job.reply.add_done_callback(lambda _: work.cancel())
-    await asyncio.wait([work])
-    error = None if work.cancelled() else work.exception()
-    if job.reply.done():
-        return
-    if error:
-        job.reply.set_exception(error)
-    else:
-        job.reply.set_result(work.result())
 
 
 def _add_pages(app: faust.App, health: Health) -> None:

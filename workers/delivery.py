@@ -1,109 +1,110 @@
 """At-least-once delivery: fetch, answer, publish, and only then commit."""
 
 import asyncio
-import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import NoReturn
 
-import numpy as np
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRecord, TopicPartition
 
 from wenliu.runtime.concurrency import first_to_finish
-from wenliu.schemas.errors import Unavailable
+from wenliu.schemas.messages import Request
 from wenliu.workers import metrics
-from wenliu.workers.answers import Answers
+from wenliu.workers.batcher import Batcher, is_long
+from wenliu.workers.consumer import GroupConsumer, open_consumer
 from wenliu.workers.health import Health
-from wenliu.workers.ledger import Batch, Ledger
+from wenliu.workers.ledger import Ledger, Message
 from wenliu.workers.outputs import Outputs
+from wenliu.workers.records import RecordCodec
 from wenliu.workers.settings import Configuration
-from wenliu.workers.source import Source, open_source
-
-Answer = Callable[[Sequence[ConsumerRecord]], Awaitable[Answers]]
 
 # What is not through by then is left to the partition's next owner. Shutdown must fit in 10 s.
 _SETTLE_SECONDS = 4
 _WATCH_SECONDS = 1
 
+_Asked = Sequence[tuple[Message, Request]]
+
 
 class Delivery:
-    def __init__(
-        self, configuration: Configuration, answer: Answer, outputs: Outputs, health: Health
-    ) -> None:
-        self._configuration = configuration
-        self._answer, self._outputs, self._health = answer, outputs, health
+    _consumer: GroupConsumer
+    _failure: asyncio.Future[None]  # of any delivery
+
+    def __init__(self, configuration: Configuration, batcher: Batcher, health: Health) -> None:
+        self._configuration, self._batcher, self._health = configuration, batcher, health
+        self._codec = RecordCodec(configuration)
+        self.outputs = Outputs(configuration.kafka, self._codec, health)
         self._ledger = Ledger()
         self._deliveries: set[asyncio.Task[None]] = set()
-        self._committing = asyncio.Lock()
-        self._changed = asyncio.Event()
-        self._failure: BaseException | None = None
+        self._publishing, self._committing = asyncio.Lock(), asyncio.Lock()
+        self._room = asyncio.Event()
 
     async def run(self) -> None:
-        """Deliver until cancelled, and then finish the batches in flight."""
+        """Deliver until cancelled, and then finish the messages in hand."""
         await self._health.persist("kafka", self._consume, "input")
 
-    async def _deliver(self, batch: Batch, source: Source) -> None:
+    async def _deliver(self, asked: _Asked) -> None:
         """The delivery order. Stopped at any line, it has committed nothing that is unconfirmed."""
-        answers = await self._health.persist("triton", partial(self._answer, batch.records))
-        await batch.turn()
-        with metrics.stage("publish"):
-            await self._outputs.publish(answers)
-        _measure(batch.records)
-        self._ledger.confirm(batch)
-        self._advance(source)
+        outcomes = await self._batcher.answer([request for _, request in asked])
+        for (message, _), outcome in zip(asked, outcomes, strict=True):
+            message.outcome = outcome
+        await asyncio.sleep(0)  # whoever gets a lock first does the work of the whole batch
+        async with self._publishing:
+            if not (asked and asked[0][0].confirmed) and (ready := self._ledger.publishable()):
+                await self.outputs.publish(ready)
+                self._ledger.confirm(ready)
+                self._room.set()
         async with self._committing:
             if offsets := self._ledger.take_committable():
                 with metrics.stage("commit"):
-                    await source.commit(offsets)
+                    await self._consumer.commit(offsets)
         self._health.progressed()
 
     async def _consume(self) -> None:
-        async with open_source(self._configuration, self._settle) as source:
+        async with open_consumer(self._configuration, self._settle) as self._consumer:
             # A worker that cannot answer must not take partitions from those that can.
             await self._health.until_only("input", "Not in the consumer group yet.")
-            source.join()
+            self._consumer.join()
+            self._failure = asyncio.Future()
             try:
-                await first_to_finish(self._fetch(source), self._watch(source), self._raise())
+                await first_to_finish(self._fetch(), self._watch(), self._failure)
             finally:
                 await self._settle()
-                self._failure = None
 
-    async def _fetch(self, source: Source) -> NoReturn:
-        """Records gather while all batches are busy, so batches grow with the load."""
+    async def _fetch(self) -> NoReturn:
         while True:
-            await self._until(lambda: self._ledger.wants_more())
-            records = await source.fetch()
+            while not self._ledger.has_room():
+                self._room.clear()
+                await self._room.wait()
             # Nothing suspends between the fetch and the ledger, so `_settle` misses no record.
-            self._ledger.hold(records)
-            self._advance(source)
+            if fetched := await self._consumer.fetch():
+                with metrics.stage("decode"):
+                    self._accept(fetched)
 
-    def _advance(self, source: Source) -> None:
-        while batch := self._ledger.next_batch():
-            delivery = asyncio.create_task(self._deliver(batch, source))
-            self._deliveries.add(delivery)
-            delivery.add_done_callback(partial(self._on_delivered, source))
-        self._changed.set()
+    def _accept(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
+        short: list[tuple[Message, Request]] = []
+        for partition, records in fetched.items():
+            decoded = list(map(self._codec.decode, records))
+            self._ledger.hold(partition, [message for message, _ in decoded])
+            for message, request in decoded:
+                if request and is_long(request):
+                    self._begin([(message, request)])
+                elif request:
+                    short.append((message, request))
+        self._begin(short)
 
-    def _on_delivered(self, source: Source, delivery: asyncio.Task[None]) -> None:
+    def _begin(self, asked: _Asked) -> None:
+        delivery = asyncio.create_task(self._deliver(asked))
+        self._deliveries.add(delivery)
+        delivery.add_done_callback(self._on_delivered)
+
+    def _on_delivered(self, delivery: asyncio.Task[None]) -> None:
         self._deliveries.discard(delivery)
-        if not delivery.cancelled():
-            self._failure = self._failure or delivery.exception()
-            self._advance(source)
-
-    async def _raise(self) -> None:
-        await self._until(lambda: self._failure is not None)
-        if self._failure:
-            raise self._failure
-
-    async def _until(self, condition: Callable[[], bool]) -> None:
-        while not condition():
-            self._changed.clear()
-            await self._changed.wait()
+        error = None if delivery.cancelled() else delivery.exception()
+        if error and not self._failure.done():
+            self._failure.set_exception(error)
 
     async def _settle(self) -> None:
-        """Let the batches in flight finish, then give up the rest together, uncommitted."""
-        self._ledger.drop_waiting()
+        """Let the messages in hand finish, then give up the rest together, uncommitted."""
         try:
             if self._deliveries:
                 await asyncio.wait(self._deliveries, timeout=_SETTLE_SECONDS)
@@ -111,32 +112,22 @@ class Delivery:
             for delivery in self._deliveries:
                 delivery.cancel()
             self._ledger = Ledger()
-            self._changed.set()
+            self._room.set()
 
-    async def _watch(self, source: Source) -> NoReturn:
+    async def _watch(self) -> NoReturn:
         """Ask the broker how much work there is: a wedged consumer looks just like an idle one."""
+        consumer = self._consumer
         while True:
-            try:
-                lag = Counter(await source.unfetched())
-            except Unavailable as error:
-                await self._health.wait_out("kafka", error, "input")
-                continue
-            lag.update(self._ledger.unanswered())
+            lag = Counter(await self._health.persist("kafka", consumer.unfetched, "input"))
+            lag.update({place: len(held) for place, held in self._ledger.unconfirmed.items()})
             metrics.LAG.clear()
-            for partition, messages in lag.items():
-                metrics.LAG.labels(partition).set(messages)
-            if source.joined.is_set():
+            for place, messages in lag.items():
+                metrics.LAG.labels(place.partition).set(messages)
+            if consumer.joined.is_set():
                 self._health.passed("input")
-                if not lag.total() and len(lag) >= source.partitions:
+                if not lag.total() and len(lag) >= consumer.partitions:
                     self._health.progressed()
                 await asyncio.sleep(_WATCH_SECONDS)
             else:
                 self._health.problems["input"] = "Waiting for partitions from the consumer group."
-                await first_to_finish(source.joined.wait(), asyncio.sleep(_WATCH_SECONDS))
-
-
-def _measure(records: Sequence[ConsumerRecord]) -> None:
-    sent = np.array([record.timestamp or -1 for record in records]) / 1000
-    metrics.LATENCY.observe(np.maximum(time.time() - sent[sent > 0], 0))
-    metrics.MESSAGES.inc(len(records))
-    metrics.BATCH_SIZE.observe(len(records))
+                await first_to_finish(consumer.joined.wait(), asyncio.sleep(_WATCH_SECONDS))

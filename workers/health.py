@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Awaitable, Callable
 from typing import Literal, NoReturn, TypeVar
+
+import tenacity
 
 from wenliu.schemas.errors import Unavailable
 from wenliu.workers import metrics
@@ -16,7 +17,8 @@ Dependency = Literal["kafka", "triton"]
 Check = Literal["input", "output", "models"]
 
 log = logging.getLogger(__name__)
-_FIRST_DELAY, _LONGEST_DELAY = 0.05, 3.0
+_OUTAGE = tenacity.retry_if_exception_type(Unavailable)
+_BACK_OFF = tenacity.wait_random_exponential(0.05, max=3, min=0.025)
 _CHECK_SECONDS = 2
 
 
@@ -46,7 +48,7 @@ class Health:
         """Wait for every other check to pass."""
         self.problems[check] = problem
         while len(self.problems) > 1:  # noqa: ASYNC110
-            await asyncio.sleep(_FIRST_DELAY)
+            await asyncio.sleep(0.05)
 
     async def keep_checking(
         self, dependency: Dependency, check: Check, attempt: Callable[[], Awaitable[object]]
@@ -56,23 +58,6 @@ class Health:
             self.passed(check)
             await asyncio.sleep(_CHECK_SECONDS)
 
-    async def wait_out(
-        self,
-        dependency: Dependency,
-        error: Unavailable,
-        check: Check | None = None,
-        delay: float = _LONGEST_DELAY,
-    ) -> None:
-        """Report a dependency's failure, and pause before the caller tries again."""
-        self._accounted_for = time.monotonic()
-        if check:
-            self.problems[check] = str(error)
-        metrics.RETRIES.labels(dependency).inc()
-        # Keyed by its opening words, so that a new cause is not hidden behind the last one.
-        kind = dependency, check, str(error)[:12]
-        log.warning("Will retry. %s", error, extra=fields(kind=kind, dependency=dependency))
-        await asyncio.sleep(random.uniform(delay / 2, delay))
-
     async def persist(
         self,
         dependency: Dependency,
@@ -80,10 +65,16 @@ class Health:
         check: Check | None = None,
     ) -> T:
         """Repeat the attempt, with back-off, for as long as the dependency is unavailable."""
-        delay = _FIRST_DELAY
-        while True:
-            try:
-                return await attempt()
-            except Unavailable as error:
-                await self.wait_out(dependency, error, check, delay)
-            delay = min(2 * delay, _LONGEST_DELAY)
+
+        def report(state: tenacity.RetryCallState) -> None:
+            problem = str(state.outcome and state.outcome.exception())
+            self._accounted_for = time.monotonic()
+            if check:
+                self.problems[check] = problem
+            metrics.RETRIES.labels(dependency).inc()
+            # Keyed by its opening words, so that a new cause is not hidden behind the last one.
+            extra = fields(kind=(dependency, check, problem[:12]), dependency=dependency)
+            log.warning("Will retry. %s", problem, extra=extra)
+
+        retrying = tenacity.AsyncRetrying(retry=_OUTAGE, wait=_BACK_OFF, before_sleep=report)
+        return await retrying(attempt)

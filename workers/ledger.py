@@ -1,101 +1,65 @@
-"""The records between fetch and commit: which must wait for which, and what may be committed."""
+"""The messages between fetch and commit: which may be published, and what may be committed."""
 
-import asyncio
-from collections import Counter, deque
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from aiokafka import ConsumerRecord, TopicPartition
 
-# Enough for one batch to be segmented while another is inferred and a third is published.
-BATCHES_IN_FLIGHT = 3
-# Past this, nothing more is begun until the batch that holds up the commit is through.
-_BATCHES_UNCOMMITTED = 1000
-BATCH_RECORDS = 4096
-BATCH_BYTES = 512 << 10
-# A value this long travels alone, so that short ones can overtake it.
-LONG_VALUE_BYTES = 32 << 10
+from wenliu.analyzer import Outcome
+
+# Enough for three batches to be analysed while one gathers.
+HELD_MESSAGES = 16_384
+HELD_BYTES = 3 << 20
 
 
-@dataclass(eq=False, repr=False)  # a repr would put message text into a traceback
-class Batch:
-    records: Sequence[ConsumerRecord]
-    keys: set[bytes]
-    offsets: dict[TopicPartition, int]  # what to commit: the offset after the batch
-    after: list[asyncio.Event]  # earlier batches with any of the same keys
-    confirmed: asyncio.Event = field(default_factory=asyncio.Event)
-
-    async def turn(self) -> None:
-        """Wait until publishing keeps every key's order."""
-        for earlier in self.after:
-            await earlier.wait()
+@dataclass(eq=False, repr=False, slots=True)  # a repr would put message text into a traceback
+class Message:
+    record: ConsumerRecord
+    headers: dict[str, str]
+    size: int
+    outcome: Outcome | None = None
+    confirmed: bool = False
 
 
 class Ledger:
-    """Batches may be confirmed in any order, but offsets move only over an unbroken run of them."""
+    """Messages may be confirmed in any order, but an offset never passes an unconfirmed one."""
 
     def __init__(self) -> None:
-        self._waiting: list[ConsumerRecord] = []
-        self._sizes: list[int] = []  # of the waiting records
-        self._batches: deque[Batch] = deque()
+        self.unconfirmed: defaultdict[TopicPartition, list[Message]] = defaultdict(list)
+        self._ends: dict[TopicPartition, int] = {}
+        self._committed: dict[TopicPartition, int] = {}
+        self._bytes = 0
 
-    def hold(self, records: Sequence[ConsumerRecord]) -> None:
-        """Keep fetched records, which are in order within each partition, for the next batch."""
-        self._waiting += records
-        self._sizes += map(_size, records)
+    def hold(self, partition: TopicPartition, messages: list[Message]) -> None:
+        self.unconfirmed[partition] += messages
+        self._ends[partition] = messages[-1].record.offset + 1
+        self._bytes += sum([message.size for message in messages])
 
-    def wants_more(self) -> bool:
-        return len(self._waiting) < BATCH_RECORDS and sum(self._sizes) < BATCH_BYTES
+    def has_room(self) -> bool:
+        return sum(map(len, self.unconfirmed.values())) < HELD_MESSAGES and self._bytes < HELD_BYTES
 
-    def drop_waiting(self) -> None:
-        self._waiting, self._sizes = [], []
+    def publishable(self) -> list[Message]:
+        """Those that have an outcome, unless an earlier message with their key has none."""
+        ready = []
+        for messages in self.unconfirmed.values():
+            held_keys = set()
+            for message in messages:
+                if message.outcome is None:
+                    held_keys.add(message.record.key)
+                elif message.record.key is None or message.record.key not in held_keys:
+                    ready.append(message)
+        return ready
 
-    def next_batch(self) -> Batch | None:
-        """All that has gathered, up to a batch, if there is room for one."""
-        unconfirmed = self._unconfirmed()
-        full = len(unconfirmed) >= BATCHES_IN_FLIGHT or len(self._batches) >= _BATCHES_UNCOMMITTED
-        if full or not self._waiting:
-            return None
-        count = _batch_length(self._sizes)
-        records, self._waiting = self._waiting[:count], self._waiting[count:]
-        del self._sizes[:count]
-        keys = {record.key for record in records} - {None}
-        ends = {record.partition: record.offset + 1 for record in records}
-        offsets = {TopicPartition(records[0].topic, part): end for part, end in ends.items()}
-        after = [batch.confirmed for batch in unconfirmed if not keys.isdisjoint(batch.keys)]
-        self._batches.append(Batch(records, keys, offsets, after))
-        return self._batches[-1]
-
-    def unanswered(self) -> Counter[int]:
-        """How many records of each partition are here and not confirmed."""
-        runs = self._waiting, *(batch.records for batch in self._unconfirmed())
-        return Counter([record.partition for run in runs for record in run])
-
-    def confirm(self, batch: Batch) -> None:
-        batch.confirmed.set()
-        batch.records, batch.keys = (), set()  # only its offsets wait for the batches ahead
+    def confirm(self, confirmed: Iterable[Message]) -> None:
+        for message in confirmed:
+            message.confirmed, message.outcome = True, None
+            self._bytes -= message.size
+        for messages in self.unconfirmed.values():
+            messages[:] = [message for message in messages if not message.confirmed]
 
     def take_committable(self) -> dict[TopicPartition, int]:
-        offsets: dict[TopicPartition, int] = {}
-        while self._batches and self._batches[0].confirmed.is_set():
-            offsets |= self._batches.popleft().offsets
-        return offsets
-
-    def _unconfirmed(self) -> list[Batch]:
-        return [batch for batch in self._batches if not batch.confirmed.is_set()]
-
-
-def _size(record: ConsumerRecord) -> int:
-    size: int = record.serialized_value_size + record.serialized_key_size
-    for name, value in record.headers:
-        size += len(name) + len(value or b"")
-    return size
-
-
-def _batch_length(sizes: Sequence[int]) -> int:
-    total = 0
-    for index, size in enumerate(sizes[:BATCH_RECORDS]):
-        total += size
-        if total > BATCH_BYTES or size > LONG_VALUE_BYTES:
-            return max(index, 1)
-    return min(len(sizes), BATCH_RECORDS)
+        """The offsets that have moved since the last call."""
+        firsts = {place: held[0].record.offset for place, held in self.unconfirmed.items() if held}
+        known, self._committed = self._committed, self._ends | firsts
+        return dict(self._committed.items() - known.items())

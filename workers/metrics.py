@@ -1,6 +1,7 @@
 """Every Prometheus metric of the worker."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import get_args
 
@@ -59,6 +60,14 @@ for _reason in get_args(Reason):
     DEAD_LETTERS.labels(_reason)
 for _dependency in ("kafka", "triton"):
     RETRIES.labels(_dependency)
+
+
+def count_confirmed(timestamps: list[int], labels: Mapping[tuple[str, str], int]) -> None:
+    sent = np.array(timestamps) / 1000
+    LATENCY.observe(np.maximum(time.time() - sent[sent > 0], 0))
+    MESSAGES.inc(len(timestamps))
+    for (task, label), results in labels.items():
+        RESULTS.labels(task, label).inc(results)
 
 
 def stage(name: str) -> AbstractContextManager[object]:

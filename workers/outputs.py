@@ -1,95 +1,112 @@
-"""Publish a batch's answers, for as long as that takes."""
+"""Publish messages' outcomes, for as long as that takes."""
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-
-from aiokafka import ConsumerRecord
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from wenliu.kafka.publisher import Publisher, Record, TooLarge
 from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import BadMessage, Unavailable, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT
 from wenliu.settings import KafkaSettings
+from wenliu.tasks import labels_of
 from wenliu.workers import metrics
-from wenliu.workers.answers import Answerer, Answers, Queue
 from wenliu.workers.health import Health
+from wenliu.workers.ledger import Message
 from wenliu.workers.logs import fields
+from wenliu.workers.records import RecordCodec
 
 log = logging.getLogger(__name__)
-Refusal = tuple[ConsumerRecord, BadMessage]
+_Results = tuple[list[Message], list[Record]]  # side by side
 
 
 class Outputs:
-    def __init__(self, settings: KafkaSettings, answerer: Answerer, health: Health) -> None:
-        self._settings, self._answerer, self._health = settings, answerer, health
+    def __init__(self, settings: KafkaSettings, codec: RecordCodec, health: Health) -> None:
+        self._settings, self._codec, self._health = settings, codec, health
         self._publisher = Publisher(settings)
 
     async def require_topics(self, roles: Iterable[str]) -> None:
         for role in roles:
             await self._publisher.partitions(self._topic(role))
 
-    async def publish(self, answers: Answers) -> None:
+    async def publish(self, messages: Sequence[Message]) -> None:
         """Returns only when the broker has confirmed an output for every message."""
-        bounced = await all_or_first_error(
-            self._publish_results(task, partition, queue)
-            for (task, partition), queue in answers.queues.items()
-        )
-        by_partition: defaultdict[int, dict[int, Refusal]] = defaultdict(dict)
-        for source, error in sum(bounced, answers.refused):
-            by_partition[source.partition][source.offset] = source, error
-        await all_or_first_error(
-            self._publish_dead_letters(partition, [refusals[at] for at in sorted(refusals)])
-            for partition, refusals in by_partition.items()
-        )
-        for (task, label), results in answers.labels.items():
-            metrics.RESULTS.labels(task, label).inc(results)
+        with metrics.stage("encode"):
+            results = self._encode(messages)
+        with metrics.stage("publish"):
+            await all_or_first_error(self._send_results(*to, *own) for to, own in results.items())
+            refused, labels = defaultdict(list), []
+            for message in messages:
+                if isinstance(message.outcome, BadMessage):
+                    refused[message.record.partition].append((message, message.outcome))
+                else:
+                    labels += [(r["task"], n) for r in message.outcome or () for n in labels_of(r)]
+            await all_or_first_error(map(self._send_dead_letters, refused, refused.values()))
+        metrics.count_confirmed([m.record.timestamp or -1 for m in messages], Counter(labels))
 
     async def close(self) -> None:
         await self._publisher.aclose()
 
-    async def _publish_results(self, task: str, partition: int, queue: Queue) -> list[Refusal]:
-        """Returns the messages whose results the broker refuses for their size."""
-        bounced = []
-        while queue.records:
-            try:
-                await self._drain(task, partition, queue.records)
-            except TooLarge as error:
-                source = queue.sources[-len(queue.records)]
-                bounced.append((source, BadMessage("result_too_large", str(error))))
-                del queue.records[0]
-        return bounced
+    def _encode(self, messages: Sequence[Message]) -> dict[tuple[str, int], _Results]:
+        """By task and input partition."""
+        results: dict[tuple[str, int], _Results] = defaultdict(lambda: ([], []))
+        for message in messages:
+            if isinstance(outcome := message.outcome, list):
+                try:
+                    encoded = self._codec.results(message, outcome)
+                except BadMessage as error:
+                    message.outcome = error
+                    continue
+                for result, record in zip(outcome, encoded, strict=False):
+                    owners, records = results[result["task"], message.record.partition]
+                    owners.append(message)
+                    records.append(record)
+        return results
 
-    async def _publish_dead_letters(self, partition: int, refusals: list[Refusal]) -> None:
-        letters = [self._answerer.dead_letter(*refusal) for refusal in refusals]
+    async def _send_results(
+        self, task: str, partition: int, owners: list[Message], records: list[Record]
+    ) -> None:
+        while records:
+            try:
+                await self._health.persist("kafka", partial(self._drain, task, partition, records))
+            except TooLarge as error:
+                owners[-len(records)].outcome = BadMessage("result_too_large", str(error))
+                del records[0]
+
+    async def _send_dead_letters(
+        self, partition: int, refusals: list[tuple[Message, BadMessage]]
+    ) -> None:
+        letters = [self._codec.dead_letter(*refusal) for refusal in refusals]
         shrinks: Counter[int] = Counter()
-        while letters:
+
+        async def attempt() -> None:
             try:
                 await self._drain(DEAD_LETTER, partition, letters)
             except TooLarge as error:
                 index = len(refusals) - len(letters)
                 shrinks[index] += 1
-                smaller = self._answerer.dead_letter(*refusals[index], shrink=shrinks[index])
+                smaller = self._codec.dead_letter(*refusals[index], shrink=shrinks[index])
                 if smaller == letters[0]:  # nothing is left to cut, so the topic is at fault
-                    await self._health.wait_out("kafka", Unavailable(str(error)))
+                    raise Unavailable(str(error)) from None
                 letters[0] = smaller
-        for source, reason in refusals:
-            metrics.DEAD_LETTERS.labels(reason.reason).inc()
-            place = {"topic": source.topic, "partition": partition, "offset": source.offset}
-            extra = fields(kind=reason.reason, reason=reason.reason, **place)
+
+        while letters:
+            await self._health.persist("kafka", attempt)
+        for message, error in refusals:
+            record = message.record
+            metrics.DEAD_LETTERS.labels(error.reason).inc()
+            place = {"topic": record.topic, "partition": partition, "offset": record.offset}
+            extra = fields(kind=error.reason, reason=error.reason, **place)
             log.warning("A message became a dead letter.", extra=extra)
 
-    async def _drain(self, role: str, source_partition: int, records: list[Record]) -> None:
+    async def _drain(self, role: str, input_partition: int, records: list[Record]) -> None:
         """The input's partition decides the output's, which keeps each key in order."""
         topic = self._topic(role)
-
-        async def attempt() -> None:
-            partitions = await self._publisher.partitions(topic)
-            partition = partitions[source_partition % len(partitions)]
-            # Compressed, an original that fitted the input topic fits here too, even as base64.
-            await self._publisher.drain(topic, partition, records, compress=role == DEAD_LETTER)
-
-        await self._health.persist("kafka", attempt)
+        partitions = await self._publisher.partitions(topic)
+        partition = partitions[input_partition % len(partitions)]
+        # Compressed, an original that fitted the input topic fits here too, even as base64.
+        await self._publisher.drain(topic, partition, records, compress=role == DEAD_LETTER)
 
     def _topic(self, role: str) -> str:
         topic = self._settings.topic_for(role)

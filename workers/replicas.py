@@ -66,6 +66,9 @@ class Replicas:
         self._tasks: list[str] = []  # theirs
         self._answered = asyncio.Event()
 
+    def __len__(self) -> int:
+        return len(self._current)
+
     async def tasks(self) -> list[str]:
         """Waits until a replica has answered."""
         await self._answered.wait()

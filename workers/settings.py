@@ -14,6 +14,9 @@ class WorkerSettings(Settings):
 
     output_format: Format = "msgpack"
     text_field: str = Field("text", description="The request field that holds the text.")
+    latency_target: float = Field(
+        0.1, gt=0, description="Seconds that a batch may gather while the models are busy."
+    )
     session_timeout: float = Field(
         10, ge=1, description="Seconds until a dead worker's partitions go to the others."
     )

@@ -60,6 +60,8 @@ worker:
   outputFormat: msgpack
   textField: text
   logLevel: info
+  # Seconds that a batch may gather while the models are busy.
+  latencyTarget: 0.1
   # Neither pod has a CPU limit: throttling would only add latency.
   resources:
     requests: { cpu: 500m, memory: 384Mi }

@@ -2,11 +2,13 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Self, TypeVar
+
+from more_itertools import constrained_batches
 
 from wenliu.analyzer import Analyzer, Outcome, Stopwatch
 from wenliu.engines import SHIPPED_MODELS, Engine
@@ -21,6 +23,19 @@ Item = TypeVar("Item")
 # One batch: large enough to sort by length well, small enough to bound memory.
 BATCH_TEXTS = 4096
 BATCH_CHARACTERS = 200_000
+_LEAST_COST = BATCH_CHARACTERS // BATCH_TEXTS + 1
+
+
+def cost(request: Request | BadMessage) -> int:
+    """In characters. No text is so cheap that a batch could hold over `BATCH_TEXTS`."""
+    return max(len(request.text) if isinstance(request, Request) else 0, _LEAST_COST)
+
+
+def batches(
+    items: Iterable[Item], cost_of: Callable[[Item], int], limit: int = BATCH_CHARACTERS
+) -> Iterator[tuple[Item, ...]]:
+    """In order. An item that costs more than the limit is a batch of its own."""
+    return constrained_batches(items, limit, get_len=cost_of, strict=False)
 
 
 def open_engine(
@@ -97,7 +112,7 @@ class Wenliu:
     ) -> Iterable[tuple[Item, Outcome]]:
         """Answer requests in order and in constant memory. Each keeps the item paired with it."""
         previous: Iterable[tuple[Item, Outcome]] = ()
-        for batch in _batches(requests):
+        for batch in batches(requests, lambda pair: cost(pair[1])):
             good = [request for _, request in batch if isinstance(request, Request)]
             # The next batch is already running while this one is read and the last one is used.
             current = _merge(batch, self._submit(self._analyzer.analyze(good)))
@@ -134,22 +149,8 @@ class Wenliu:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
 
 
-def _batches(
-    requests: Iterable[tuple[Item, Request | BadMessage]],
-) -> Iterable[list[tuple[Item, Request | BadMessage]]]:
-    batch, characters = [], 0
-    for pair in requests:
-        batch.append(pair)
-        characters += len(pair[1].text) if isinstance(pair[1], Request) else 0
-        if len(batch) >= BATCH_TEXTS or characters >= BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
-    if batch:
-        yield batch
-
-
 def _merge(
-    batch: list[tuple[Item, Request | BadMessage]], answered: Future[list[Outcome]]
+    batch: Sequence[tuple[Item, Request | BadMessage]], answered: Future[list[Outcome]]
 ) -> Iterable[tuple[Item, Outcome]]:
     outcomes = iter(answered.result())
     for item, request in batch:

@@ -1,66 +1,61 @@
-"""Whatever the order of confirmations, offsets never pass an unconfirmed record."""
+"""Whatever the order of answers, keys keep their order and offsets never pass what is owed."""
 
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRecord, TopicPartition
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wenliu.workers.ledger import BATCH_BYTES, BATCHES_IN_FLIGHT, LONG_VALUE_BYTES, Ledger
+from wenliu.workers.ledger import HELD_BYTES, Ledger, Message
 
-SIZES = st.sampled_from([-1, 0, 10, LONG_VALUE_BYTES, LONG_VALUE_BYTES + 1, 2 * BATCH_BYTES])
+SIZES = st.sampled_from([0, 10, HELD_BYTES // 3])
 KEYS = st.sampled_from([None, b"a", b"b"])
+DRAWN = st.lists(st.tuples(st.integers(0, 2), KEYS, SIZES), max_size=60)
 
 
-def records_of(drawn):
+def messages_of(drawn):
     return [
-        ConsumerRecord("in", partition, offset, 0, 0, key, None, None, 0, size, ())
-        for offset, (partition, key, size) in enumerate(drawn)
+        Message(ConsumerRecord("in", partition, at, 0, 0, key, None, None, 0, 0, ()), {}, size)
+        for at, (partition, key, size) in enumerate(drawn)
     ]
 
 
-RECORDS = st.lists(st.tuples(st.integers(0, 2), KEYS, SIZES), max_size=60).map(records_of)
-
-
-def play(records, random):
-    """Fetch, begin and confirm in any order. Yields the open batches, and any new one."""
-    ledger, unfetched, in_flight = Ledger(), list(records), []
-    while unfetched or in_flight:
-        if unfetched and ledger.wants_more() and (random.random() < 0.5 or not in_flight):
-            ledger.hold([unfetched.pop(0) for _ in range(random.randint(1, len(unfetched)))])
+def play(messages, random):
+    """Fetch, answer and publish in any order. Yields each round's published and unanswered."""
+    ledger, unfetched, unanswered = Ledger(), list(messages), []
+    while unfetched or unanswered:
+        if unfetched and ledger.has_room() and (random.random() < 0.7 or not unanswered):
+            unanswered.append(message := unfetched.pop(0))
+            ledger.hold(TopicPartition("in", message.record.partition), [message])
         else:
-            ledger.confirm(in_flight.pop(random.randrange(len(in_flight))))
-        while batch := ledger.next_batch():
-            in_flight.append(batch)
-            yield ledger, in_flight, batch
-        yield ledger, in_flight, None
+            unanswered.pop(random.randrange(len(unanswered))).outcome = []
+        ledger.confirm(published := ledger.publishable())
+        yield ledger, published, unanswered
 
 
-@given(RECORDS, st.randoms())
-def test_batches_are_bounded_and_hold_every_record_once_in_order(records, random):
-    batched = []
-    for _, in_flight, batch in play(records, random):
-        assert len(in_flight) <= BATCHES_IN_FLIGHT
-        if batch:
-            batched += batch.records
-            sizes = [record.serialized_value_size for record in batch.records]
-            assert len(sizes) == 1 or (max(sizes) <= LONG_VALUE_BYTES and sum(sizes) <= BATCH_BYTES)
-    assert batched == records
+def order_key(message):
+    return message.record.partition, message.record.key or message.record.offset
 
 
-@given(RECORDS, st.randoms())
-def test_a_batch_waits_for_just_the_earlier_ones_that_share_a_key(records, random):
-    def keys(batch):
-        return {record.key for record in batch.records if record.key}
+@given(DRAWN, st.randoms())
+def test_every_message_is_published_once_and_each_key_in_order(drawn, random):
+    messages = messages_of(drawn)
+    published = [message for _, ready, _ in play(messages, random) for message in ready]
+    for key in set(map(order_key, messages)):
+        own = [message for message in messages if order_key(message) == key]
+        assert [message for message in published if order_key(message) == key] == own
 
-    for _, in_flight, batch in play(records, random):
-        if batch:
-            assert batch.after == [b.confirmed for b in in_flight[:-1] if keys(b) & keys(batch)]
+
+@given(DRAWN, st.randoms())
+def test_a_message_waits_only_for_unanswered_ones_with_its_key(drawn, random):
+    for ledger, _, unanswered in play(messages_of(drawn), random):
+        held = {order_key(message) for run in ledger.unconfirmed.values() for message in run}
+        assert held == set(map(order_key, unanswered))
 
 
-@given(RECORDS, st.randoms())
-def test_commits_stay_behind_unconfirmed_records_and_end_after_the_last(records, random):
-    committed = {}
-    for ledger, in_flight, _ in play(records, random):
+@given(DRAWN, st.randoms())
+def test_commits_stay_behind_unconfirmed_messages_and_end_after_the_last(drawn, random):
+    messages, committed = messages_of(drawn), {}
+    for ledger, _, _ in play(messages, random):
         committed |= {tp.partition: offset for tp, offset in ledger.take_committable().items()}
-        owed = [record for batch in in_flight for record in batch.records]
+        owed = [message.record for message in messages if not message.confirmed]
         assert all(record.offset >= committed.get(record.partition, 0) for record in owed)
-    assert committed == {record.partition: record.offset + 1 for record in records}
+    assert committed == {m.record.partition: m.record.offset + 1 for m in messages}

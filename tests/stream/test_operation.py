@@ -58,7 +58,7 @@ async def test_liveness_fails_on_work_without_progress_but_not_on_idleness(embed
         await asyncio.to_thread(deployment.send, 1)
         await asyncio.to_thread(eventually, health.stalled)
 
-    delivery = Delivery(Configuration(*settings), never_answer, Mock(), health)
+    delivery = Delivery(Configuration(*settings), Mock(answer=never_answer), health)
     await first_to_finish(delivery.run(), observe())
     assert deployment.committed() == 0
 

@@ -9,7 +9,6 @@ from typing import Any
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.errors import (
     ClusterAuthorizationFailedError,
     IncompatibleBrokerVersion,
@@ -19,6 +18,7 @@ from aiokafka.errors import (
 )
 from aiokafka.protocol.metadata import MetadataRequest
 
+from wenliu.kafka import workarounds
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.settings import KafkaSettings, reveal
 
@@ -69,18 +69,11 @@ async def start_producer(settings: KafkaSettings) -> AIOKafkaProducer:
 
 
 async def stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
-    """aiokafka's `stop` waits for ever on an absent broker, and then its tasks go on retrying."""
     with suppress(*CONNECTION_ERRORS):
         async with asyncio.timeout(_STOP_SECONDS):
             await client.stop()
             return
-    if isinstance(client, AIOKafkaProducer):
-        closers = [client._sender.close, client.client.close]
-    else:
-        group = client._coordinator
-        beats = [group._stop_heartbeat_task] if isinstance(group, GroupCoordinator) else []
-        closers = [*beats, client._fetcher.close, client._client.close]
-    for close in closers:
+    for close in workarounds.closers(client):
         with suppress(*CONNECTION_ERRORS):
             await asyncio.wait_for(close(), _STOP_SECONDS / 5)
 

@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import OffsetOutOfRangeError
 
 from wenliu.kafka import connection
+from wenliu.kafka.workarounds import client_of
 from wenliu.schemas.errors import Unavailable
 from wenliu.settings import KafkaSettings
 
@@ -43,7 +44,7 @@ class Reader:
             partitions = [
                 TopicPartition(topic, partition)
                 for topic in topics
-                for partition in await connection.partitions_of(self._consumer._client, topic)
+                for partition in await connection.partitions_of(client_of(self._consumer), topic)
             ]
             return dict(await self._consumer.end_offsets(partitions))
 

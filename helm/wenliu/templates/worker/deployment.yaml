@@ -28,6 +28,7 @@ spec:
             - { name: WENLIU_OUTPUT_FORMAT, value: {{ quote .Values.worker.outputFormat }} }
             - { name: WENLIU_TEXT_FIELD, value: {{ quote .Values.worker.textField }} }
             - { name: WENLIU_LOG_LEVEL, value: {{ quote .Values.worker.logLevel }} }
+            - { name: WENLIU_LATENCY_TARGET, value: {{ quote .Values.worker.latencyTarget }} }
             - { name: WENLIU_VERIFY_TYPOS, value: {{ quote .Values.typos.verify }} }
             {{- if not (kindIs "invalid" .Values.typos.threshold) }}
             - { name: WENLIU_TYPO_THRESHOLD, value: {{ quote .Values.typos.threshold }} }

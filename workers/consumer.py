@@ -14,7 +14,7 @@ from aiokafka.errors import (
 )
 
 from wenliu.kafka import connection
-from wenliu.kafka.lenient import tolerate_any_header_name
+from wenliu.kafka.workarounds import tolerate_any_header_name
 from wenliu.schemas.errors import Unavailable
 from wenliu.schemas.messages import INPUT
 from wenliu.workers import metrics
@@ -28,7 +28,7 @@ _ANSWER_SECONDS = 5
 _RECORDS_AT_ONCE = 256
 
 
-class Source(ConsumerRebalanceListener):  # type: ignore[misc]
+class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
         self, consumer: AIOKafkaConsumer, topic: str, settle: Callable[[], Awaitable[None]]
     ) -> None:
@@ -43,18 +43,18 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
     def join(self) -> None:
         self._consumer.subscribe([self._topic], listener=self)
 
-    async def fetch(self) -> list[ConsumerRecord]:
+    async def fetch(self) -> dict[TopicPartition, list[ConsumerRecord]]:
         """Some of the records at hand; none if a second passes without any."""
         try:
             fetched = await self._consumer.getmany(timeout_ms=1000, max_records=_RECORDS_AT_ONCE)
         except (NoOffsetForPartitionError, OffsetOutOfRangeError) as error:
             await self._restart_at_earliest(error)
-            return []
+            return {}
         except UnicodeDecodeError:
             # The fetch's other records are gone too, so start again from the committed offsets.
             tolerate_any_header_name()
             raise Unavailable("A record has a header name that is not UTF-8.") from None
-        return [record for run in fetched.values() for record in run]
+        return dict(fetched)
 
     async def commit(self, offsets: dict[TopicPartition, int]) -> None:
         try:
@@ -62,7 +62,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         except (CommitFailedError, IllegalStateError):
             log.warning("The group is rebalancing, so some messages will be answered twice.")
 
-    async def unfetched(self) -> dict[int, int]:
+    async def unfetched(self) -> dict[TopicPartition, int]:
         """How many messages wait in each assigned partition. Raises if the broker is away."""
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
@@ -78,7 +78,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
                 IllegalStateError, TimeoutError
             ):  # a partition on the move has no position
                 position = await asyncio.wait_for(self._consumer.position(partition), 1)
-                waiting[partition.partition] = max(end - position, 0)
+                waiting[partition] = max(end - position, 0)
         return waiting
 
     async def require_topic(self) -> None:
@@ -112,9 +112,9 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 @asynccontextmanager
-async def open_source(
+async def open_consumer(
     configuration: Configuration, settle: Callable[[], Awaitable[None]]
-) -> AsyncIterator[Source]:
+) -> AsyncIterator[GroupConsumer]:
     """Connect. Any failure of the consumer, then or later, is raised as `Unavailable`."""
     session_ms = int(configuration.worker.session_timeout * 1000)
     consumer = await connection.start_consumer(
@@ -128,9 +128,9 @@ async def open_source(
         max_poll_interval_ms=2**31 - 1,
     )
     try:
-        source = Source(consumer, configuration.kafka.topic_for(INPUT), settle)
-        await source.require_topic()
-        yield source
+        member = GroupConsumer(consumer, configuration.kafka.topic_for(INPUT), settle)
+        await member.require_topic()
+        yield member
     except connection.CONNECTION_ERRORS as error:
         raise Unavailable(f"Kafka's consumer failed: {connection.describe(error)}") from None
     finally:

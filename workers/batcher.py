@@ -1,0 +1,134 @@
+"""The Faust agent: requests from any source gather here into batches, by their cost.
+
+Short and long texts have a queue each, so a long one never holds up a short one.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterable, Awaitable, Callable, Sequence, Sized
+from dataclasses import dataclass, field
+
+import faust
+
+from wenliu.analyzer import Outcome
+from wenliu.api import BATCH_CHARACTERS, batches, cost
+from wenliu.runtime.concurrency import all_or_first_error
+from wenliu.schemas.messages import Request
+from wenliu.workers import metrics
+
+Analyze = Callable[[Sequence[Request]], Awaitable[list[Outcome]]]
+
+LONG_CHARACTERS = 1000
+_FULL_CHARACTERS = 4 * BATCH_CHARACTERS
+
+
+def is_long(request: Request) -> bool:
+    return len(request.text) > LONG_CHARACTERS
+
+
+@dataclass(eq=False, repr=False)  # a repr would put message text into a traceback
+class _Job:
+    """Requests of one caller that are all short or all long, and fit in a batch."""
+
+    queue: "_Queue"
+    requests: Sequence[Request]
+    cost: int
+    outcomes: asyncio.Future[list[Outcome]] = field(default_factory=asyncio.Future)
+    overdue: bool = False
+
+
+@dataclass(repr=False)
+class _Queue:
+    batch_cost: int
+    extra_batches: int  # that may run beyond one for each replica
+    jobs: deque[_Job] = field(default_factory=deque)
+    cost: int = 0  # of what waits
+    running: int = 0
+
+    def is_due(self, replicas: int) -> bool:
+        """Every batch has a fixed cost, so a busy replica gets another only when it must."""
+        pressing = self.cost >= self.batch_cost or self.jobs[0].overdue
+        return self.running < replicas + pressing * self.extra_batches
+
+    def take(self) -> list[_Job]:
+        first = next(batches(self.jobs, lambda job: job.cost, self.batch_cost))
+        self.cost -= sum(self.jobs.popleft().cost for _ in first)
+        return [job for job in first if not job.outcomes.cancelled()]
+
+
+class Batcher:
+    """A batch begins when a replica is idle, it is full, or it has waited the latency target."""
+
+    def __init__(self, app: faust.App, analyze: Analyze, replicas: Sized, target: float) -> None:
+        self._analyze, self._replicas, self._latency_target = analyze, replicas, target
+        # With two extra, one batch is segmented and one interpreted while a third is inferred.
+        self._short, self._long = _Queue(BATCH_CHARACTERS, 2), _Queue(BATCH_CHARACTERS // 4, 0)
+        self._batches: set[asyncio.Task[None]] = set()
+        self._channel, self._listening = app.channel(), asyncio.Event()
+        app.agent(self._channel, name="batcher")(self._gather)
+
+    def is_full(self, requests: Sequence[Request]) -> bool:
+        """Whether a source that can turn these requests away should do so."""
+        queues = (self._long if long else self._short for long in set(map(is_long, requests)))
+        return any(queue.cost >= _FULL_CHARACTERS for queue in queues)
+
+    async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
+        """An outcome for each request. Raises what `analyze` raises on a batch that holds one."""
+        lengths = list(map(is_long, requests))
+        short, long = await all_or_first_error(
+            self._submit(
+                queue, [r for r, own in zip(requests, lengths, strict=True) if own == kind]
+            )
+            for kind, queue in enumerate((self._short, self._long))
+        )
+        return [(long if own else short).popleft() for own in lengths]
+
+    async def _submit(self, queue: _Queue, requests: Sequence[Request]) -> deque[Outcome]:
+        parts = batches(requests, cost, queue.batch_cost)
+        jobs = [_Job(queue, part, sum(map(cost, part))) for part in parts]
+        await self._listening.wait()  # a channel drops what nobody listens for
+        for job in jobs:
+            await self._channel.put(job)  # type: ignore[arg-type]
+            queue.cost += job.cost
+        answered = await all_or_first_error(job.outcomes for job in jobs)
+        return deque([outcome for outcomes in answered for outcome in outcomes])
+
+    async def _gather(self, jobs: AsyncIterable[_Job]) -> None:
+        self._listening.set()
+        try:
+            async for job in jobs:
+                job.queue.jobs.append(job)
+                asyncio.get_running_loop().call_later(self._latency_target, self._hurry, job)
+                self._begin_batches(job.queue)
+        finally:
+            for batch in self._batches:
+                batch.cancel()
+
+    def _hurry(self, job: _Job) -> None:
+        job.overdue = True
+        self._begin_batches(job.queue)
+
+    def _begin_batches(self, queue: _Queue) -> None:
+        while queue.jobs and queue.is_due(len(self._replicas) or 1):
+            if jobs := queue.take():
+                queue.running += 1
+                batch = asyncio.create_task(self._run(queue, jobs))
+                self._batches.add(batch)
+                batch.add_done_callback(self._batches.discard)
+
+    async def _run(self, queue: _Queue, jobs: Sequence[_Job]) -> None:
+        requests = [request for job in jobs for request in job.requests]
+        metrics.BATCH_SIZE.observe(len(requests))
+        try:
+            outcomes = await self._analyze(requests)
+        except Exception as error:  # the callers decide what it means
+            for job in jobs:
+                if not job.outcomes.done():
+                    job.outcomes.set_exception(error)
+        else:
+            for job in jobs:
+                own, outcomes = outcomes[: len(job.requests)], outcomes[len(job.requests) :]
+                if not job.outcomes.done():
+                    job.outcomes.set_result(own)
+        queue.running -= 1
+        self._begin_batches(queue)
