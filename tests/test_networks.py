@@ -13,8 +13,8 @@ from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
 from support.triton import Triton
 from wenliu import Wenliu
-from wenliu.engines import SHIPPED_MODELS
-from wenliu.engines.in_process import InProcessEngine, load_module, versions
+from wenliu.engines import SHIPPED_MODELS, versions
+from wenliu.engines.in_process import InProcessEngine, load_module
 from wenliu.engines.triton import TritonEngine
 from wenliu.settings import TritonSettings
 from wenliu.training.export import export

@@ -12,8 +12,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from wenliu.engines import MANIFEST_OUTPUT, SHIPPED_MODELS
-from wenliu.engines.in_process import versions
+from wenliu.engines import MANIFEST_OUTPUT, SHIPPED_MODELS, versions
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.tensors.arrays import Tensors

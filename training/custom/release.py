@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from wenliu.engines.in_process import versions
+from wenliu.engines import versions
 from wenliu.tensors.arrays import Tensors
 from wenliu.training.evaluation.report import as_table
 from wenliu.training.export import Served, add_shipped_models, export

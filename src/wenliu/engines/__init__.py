@@ -58,6 +58,24 @@ async def infer_windows(
     return await all_or_first_error(map(infer, group_by_length(windows.lengths)))
 
 
+def model_folders(repository: Path) -> list[Path]:
+    """Other people's models, and folders such as `.git`, are passed over."""
+    folders = [
+        config.parent
+        for config in sorted(repository.glob("*/config.pbtxt"))
+        if MANIFEST_OUTPUT.encode() in config.read_bytes() and versions(config.parent)
+    ]
+    if not folders:
+        raise WenliuError(f"{repository} holds no wenliu model (<name>/<version>/model.pt).")
+    return folders
+
+
+def versions(folder: Path) -> list[int]:
+    """A model's versions, oldest first."""
+    names = (file.parent.name for file in folder.glob("*/model.pt"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
 def read_manifest(name: str, stored: bytes) -> Manifest:
     try:
         return MANIFEST.validate_json(stored)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from wenliu.engines import MANIFEST_OUTPUT, SHIPPED_MODELS, Model, read_manifest
+from wenliu.engines import SHIPPED_MODELS, Model, model_folders, read_manifest, versions
 from wenliu.schemas.errors import InferenceFailed, WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.tensors.arrays import Array, Tensors
@@ -26,6 +26,10 @@ class InProcessEngine:
         self._models = [export.model for export in exports]
         self._modules = {export.model.name: export.module for export in exports}
         self._thread = ThreadPoolExecutor(1, "inference")
+        # torch's threads spin while they wait, which wastes most of a busy or limited machine.
+        programs_threads = torch.get_num_threads()
+        self._thread.submit(_use_one_thread).result()
+        torch.set_num_threads(programs_threads)  # it is also the default for new threads
 
     async def models(self) -> Sequence[Model[Manifest]]:
         return self._models
@@ -51,24 +55,20 @@ class InProcessEngine:
         return [output.numpy() for output in outputs]
 
 
+def _use_one_thread() -> None:
+    torch.get_num_threads()  # or this thread's first operation would go back to the default
+    torch.set_num_threads(1)
+
+
 def read_exports(repository: Path = SHIPPED_MODELS) -> list[Export]:
-    """The newest version of each model. Other people's models are passed over."""
+    """The newest version of each model."""
     exports = []
-    for config in sorted(repository.glob("*/config.pbtxt")):
-        folder = config.parent
-        if MANIFEST_OUTPUT in config.read_text("utf-8") and (found := versions(folder)):
-            module = load_module(folder / str(found[-1]) / "model.pt")
-            manifest = read_manifest(folder.name, module.manifest.numpy().tobytes())
-            exports.append(Export(Model(folder.name, found[-1], manifest), module))
-    if not exports:
-        raise WenliuError(f"{repository} holds no wenliu model (<name>/<version>/model.pt).")
+    for folder in model_folders(repository):
+        version = versions(folder)[-1]
+        module = load_module(folder / str(version) / "model.pt")
+        manifest = read_manifest(folder.name, module.manifest.numpy().tobytes())
+        exports.append(Export(Model(folder.name, version, manifest), module))
     return exports
-
-
-def versions(folder: Path) -> list[int]:
-    """A model's versions, oldest first."""
-    names = (file.parent.name for file in folder.glob("*/model.pt"))
-    return sorted(int(name) for name in names if name.isdecimal())
 
 
 def load_module(file: Path) -> Any:

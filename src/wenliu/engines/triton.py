@@ -38,6 +38,7 @@ class TritonEngine:
         options = [
             ("grpc.max_receive_message_length", -1),
             ("grpc.default_authority", settings.triton),  # the name that a certificate must bear
+            ("grpc.enable_http_proxy", 0),  # https_proxy is set for the internet, not for Triton
             ("grpc.use_local_subchannel_pool", 1),  # a new engine is a new connection
         ]
         authority = settings.triton_ca_file
