@@ -51,7 +51,11 @@ services:
     # Root, as a new volume belongs to it.
     user: "0:0"
     network_mode: none
-    command: [sh, -c, "rm -rf /models/* && cp -R /model_repo/. /models"]
+    # Only the models, as Triton takes every folder for one.
+    command:
+      - sh
+      - -ec
+      - rm -rf /models/*; for each in /model_repo/*/config.pbtxt; do cp -R "$${each%/*}" /models; done
     volumes: ["models:/models"]
 
   # Built only on request, for the chart's values-gpu.yaml.
@@ -93,7 +97,9 @@ services:
         - CMD
         - python
         - -c
-        - from urllib.request import urlopen; urlopen("http://127.0.0.1:6066/readyz")
+        - >-
+          from urllib.request import ProxyHandler, build_opener;
+          build_opener(ProxyHandler({})).open("http://127.0.0.1:6066/readyz")
       interval: 10s
       start_period: 120s
     restart: unless-stopped

@@ -1,9 +1,11 @@
 """`wenliu dev` starts and stops as one."""
 
 import json
+import shutil
 import signal
 import socket
 from contextlib import aclosing
+from subprocess import PIPE
 from urllib.request import urlopen
 
 import psutil
@@ -49,11 +51,25 @@ def test_nothing_is_dropped_however_late_it_is_read(rules_repository, tmp_path):
 
 
 @needs_triton
-def test_it_ends_when_triton_does(rules_repository):
-    with dev("--model-repo", rules_repository, "--no-worker") as (process, _):
-        (triton,) = psutil.Process(process.pid).children()
-        triton.terminate()
+@pytest.mark.parametrize("part", ["Triton", "One of Triton's model processes"])
+def test_it_ends_and_says_why_when_a_part_of_triton_dies(rules_repository, part):
+    with dev("--model-repo", rules_repository, "--no-worker", stderr=PIPE) as (process, _):
+        triton, model = psutil.Process(process.pid).children(recursive=True)
+        (triton if part == "Triton" else model).kill()
         assert process.wait(30) == 1
+        assert f"{part} ended unexpectedly" in process.stderr.read()
+
+
+@needs_triton
+async def test_folders_that_hold_no_wenliu_model_are_passed_over(rules_repository, tmp_path):
+    repository = shutil.copytree(rules_repository, tmp_path / "models")
+    for stray in (".git/objects", "__MACOSX", "lost+found", "foreign/1"):
+        (repository / stray).mkdir(parents=True)
+    (repository / "foreign" / "config.pbtxt").write_text('backend: "onnxruntime"')
+    models = ModelSettings(model_repo=repository)
+    async with stack.local_stack(TopicSettings(), models, None) as running:
+        assert running.triton
+        assert running.tasks == ("sentiment",)
 
 
 @pytest.mark.parametrize("option", ["--port", pytest.param("--triton-port", marks=needs_triton)])

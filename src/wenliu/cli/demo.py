@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from wenliu.runtime.concurrency import first_to_finish, until_interrupted
+from wenliu.runtime.concurrency import until_interrupted
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DeadLetter, Request
 from wenliu.settings import ModelSettings, TopicSettings
@@ -49,7 +49,7 @@ async def _run(models: ModelSettings, console: Console) -> None:
                         return
 
         await client.send(Request(text=text, id=index) for index, text in enumerate(SAMPLES))
-        await first_to_finish(collect(), stack.watch())
+        await stack.watchdog.run(collect())
 
     models_at = f"Triton {stack.triton}" if stack.triton else "in-process models"
     columns = (Column(name, overflow="fold") for name in ("text", *stack.tasks))

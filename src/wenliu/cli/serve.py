@@ -1,5 +1,6 @@
 """`wenliu worker` and `wenliu dev`."""
 
+import asyncio
 from typing import Annotated
 
 import typer
@@ -42,6 +43,6 @@ def dev(
             parts = {"brokers": stack.kafka.brokers, "triton": stack.triton or "in-process"}
             parts |= {"http": stack.http} if stack.http else {}
             print("ready", *(f"{name}={address}" for name, address in parts.items()), flush=True)
-            await stack.watch()
+            await stack.watchdog.run(asyncio.Event().wait())
 
     until_interrupted(serve())

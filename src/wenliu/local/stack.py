@@ -4,9 +4,10 @@ import asyncio
 import os
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import aiohttp
 
@@ -15,12 +16,40 @@ from wenliu.engines import SHIPPED_MODELS
 from wenliu.local.archive import Archive
 from wenliu.local.broker import MockCluster, embedded_broker
 from wenliu.local.processes import LOOPBACK, child, free_port, while_running
-from wenliu.local.triton import local_triton, server_home
-from wenliu.runtime.concurrency import first_to_finish
+from wenliu.local.triton import local_triton, only_models, server_home, until_a_model_dies
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT
 from wenliu.settings import KafkaSettings, ModelSettings, Settings, TopicSettings, TritonSettings
 from wenliu.workers.settings import WorkerSettings
+
+T = TypeVar("T")
+
+
+class Watchdog:
+    """Turns the end of any part into an error, so that nothing waits for a dead one."""
+
+    def __init__(self) -> None:
+        self._endings: dict[asyncio.Future[Any], str] = {}
+
+    def add(self, part: str, ending: Awaitable[object]) -> None:
+        self._endings[asyncio.ensure_future(ending)] = part
+
+    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task, *self._endings], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+        for ending, part in self._endings.items():
+            if task.cancelled() and ending.done():
+                status = "" if ending.result() is None else f", with status {ending.result()}"
+                raise WenliuError(f"{part} ended unexpectedly{status}.")
+        return task.result()
+
+    def close(self) -> None:
+        for ending in self._endings:
+            ending.cancel()
 
 
 @dataclass(frozen=True)
@@ -31,13 +60,7 @@ class Stack:
     http: str | None
     tasks: tuple[str, ...]
     processes: Mapping[str, asyncio.subprocess.Process]
-
-    async def watch(self) -> None:
-        """Raise when any of its processes ends."""
-        endings = [process.wait() for process in self.processes.values()]
-        await first_to_finish(*endings, asyncio.Event().wait())
-        name, ended = next((n, p) for n, p in self.processes.items() if p.returncode is not None)
-        raise WenliuError(f"{name} ended unexpectedly, with status {ended.returncode}.")
+    watchdog: Watchdog
 
 
 @asynccontextmanager
@@ -54,6 +77,7 @@ async def local_stack(
     kafka = KafkaSettings.model_construct(brokers=f"{LOOPBACK}:{port}", **topics.model_dump())
     triton, http, processes = TritonSettings.model_construct(), None, {}
     async with AsyncExitStack() as running:
+        watchdog = running.enter_context(closing(Watchdog()))
         records = running.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         broker = await running.enter_async_context(embedded_broker(port, Archive(records)))
         if worker and worker.http_port:
@@ -61,18 +85,22 @@ async def local_stack(
         if server_home():
             triton_port = free_port(triton_port, "--triton-port")
             triton = TritonSettings.model_construct(triton=f"{LOOPBACK}:{triton_port}")
-            server = local_triton(models.model_repo or SHIPPED_MODELS, triton_port)
-            processes["Triton"] = await running.enter_async_context(server)
+            repository = running.enter_context(only_models(models.model_repo or SHIPPED_MODELS))
+            server = await running.enter_async_context(local_triton(repository, triton_port))
+            processes["Triton"] = server
+            watchdog.add("Triton", server.wait())
+            watchdog.add("One of Triton's model processes", until_a_model_dies(server))
 
-        tasks = await _tasks(models, triton)
+        tasks = await watchdog.run(_tasks(models, triton))
         for role in (INPUT, DEAD_LETTER, *tasks):
             broker.create_topic(kafka.topic_for(role))
         if worker:
             worker = worker.model_copy(update={"http_port": worker.http_port or free_port()})
             http = f"http://{worker.http_host}:{worker.http_port}"
-            process = worker_process(kafka, models, triton, worker)
-            processes["The worker"] = await running.enter_async_context(process)
-        yield Stack(broker, kafka, triton.triton, http, tasks, processes)
+            starting = running.enter_async_context(worker_process(kafka, models, triton, worker))
+            processes["The worker"] = await watchdog.run(starting)
+            watchdog.add("The worker", processes["The worker"].wait())
+        yield Stack(broker, kafka, triton.triton, http, tasks, processes, watchdog)
 
 
 @asynccontextmanager
