@@ -10,8 +10,8 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(PIP) --constraint constraints.txt --editable ".[local,train,data,dev]"
 	$(PIP) --no-deps --requirement tests/requirements.txt
-	@# On Python 3.13 the Triton wheel's own requirements cannot be met; only its binaries are used.
-	-[ "$$(uname)" != Linux ] || $(PIP) --no-deps nvidia-pytriton==0.7.0
+	@# Only its binaries are used. Where it does not fit, the models run in-process.
+	-! $(BIN)/pip debug --verbose 2>/dev/null | grep -q manylinux_2_35 || $(PIP) --no-deps nvidia-pytriton==0.7.0
 	touch $@
 
 demo: setup
