@@ -7,6 +7,7 @@ import pytest
 
 from wenliu import Wenliu
 from wenliu.schemas.json_schemas import FOLDER
+from wenliu.tasks import labels_of
 
 RARE = "".join(chr(0x3400 + (37 * n) % 6000) for n in range(5000))
 
@@ -74,3 +75,7 @@ def test_results_fit_their_json_schemas(wenliu):
             name = "typo" if task == "typo" else "classification"
             schema = json.loads((FOLDER / f"{name}-result.schema.json").read_text())
             jsonschema.validate(result, schema | {"additionalProperties": False})
+
+
+def test_metrics_and_summaries_get_no_escape_sequence_from_a_models_label():
+    assert labels_of({"label": "\x1b[2J退款"}) == [r"\x1b[2J退款"]

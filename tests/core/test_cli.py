@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from support.worker import wenliu
+from wenliu.cli import app
 from wenliu.local.processes import free_port
 
 
@@ -56,3 +60,23 @@ def test_help_loads_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"torch", "faust", "grpc", "rjieba", "numpy"})
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's full device")
+def test_a_full_disk_gets_one_line(rules_triton):
+    command = [sys.executable, "-m", "wenliu", "analyze", "--text=好"]
+    with Path("/dev/full").open("wb") as full:
+        ended = subprocess.run(
+            [*command, f"--triton={rules_triton.address}"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert (ended.returncode, ended.stderr) == (1, b"error: No space left on device.\n")
+
+
+def test_there_is_a_version_a_short_help_option_and_shell_completion():
+    def output(*arguments, **environment):
+        return CliRunner().invoke(app, arguments, env=environment, prog_name="wenliu").stdout
+
+    assert output("--version") == f"wenliu {version('wenliu')}\n"
+    assert "--output" in output("analyze", "-h")
+    typed = {"COMP_WORDS": "wenliu ana", "COMP_CWORD": "1"}
+    assert output(_WENLIU_COMPLETE="complete_bash", **typed).split() == ["analyze"]

@@ -110,3 +110,14 @@ def test_windows_and_batches_carry_every_token_once(lengths, longest):
         assert tokens.size <= TOKEN_BUDGET
         carried += tokens[tokens > 0].tolist()
     assert sorted(carried) == column.tolist()
+
+
+@pytest.mark.parametrize("name", ["rjieba", "jieba"])
+def test_a_dictionary_word_may_hold_spaces_and_punctuation(name):
+    segmenter = Segmenter(name=name, dictionary=("iPhone 15", "iPhone 15 Pro", "哈利·波特"))
+    texts = ["买了IPHONE 15 pro和哈利·波特", "iPhone 15", "iPhone 150"]
+    assert segment(normalise(texts), segmenter).word_strings() == [
+        ["买", "了", "iphone 15 pro", "和", "哈利·波特"],
+        ["iphone 15"],
+        ["iphone", "150"],
+    ]

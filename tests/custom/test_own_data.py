@@ -47,7 +47,7 @@ def train(folder, task, rows, *options, header=("内容", "标签")):
 @pytest.fixture(scope="module")
 def intent(tmp_path_factory):
     folder = tmp_path_factory.mktemp("intent")
-    (folder / "words.txt").write_text("衣见钟晴 10 nz\n", "utf-8")
+    (folder / "words.txt").write_text("衣见钟晴 10 nz\niPhone 15 pro\n", "utf-8")
     padded = [(text, f" {label} ") for text, label in rows_of(INTENTS)]
     return folder, train(folder, "intent", padded, "--dictionary", folder / "words.txt")
 
@@ -84,7 +84,7 @@ def test_the_dictionary_travels_and_results_depend_on_the_text_alone(intent):
         (manifest,) = [model.manifest for model in wenliu.models if model.name == "intent_zh"]
         (alone,) = wenliu.analyze("退钱", "intent")
         together, _ = wenliu.analyze(["退钱", "发票呢，" * 40], "intent")
-    assert manifest.segmenter.dictionary == ("衣见钟晴",)
+    assert manifest.segmenter.dictionary == ("衣见钟晴", "iPhone 15 pro")
     assert together["intent"]["probabilities"] == pytest.approx(
         alone["intent"]["probabilities"], abs=1e-4
     )
@@ -147,7 +147,8 @@ def test_typo_learns_a_users_terms(tmp_path, header):
     [
         ("intent", [], "holds no rows"),
         ("intent", [("好", "a"), ("差", "a")], "every row has the label 'a'"),
-        ("intent", [("好", "a"), ("差", "a"), ("行", "b"), ("行！", "b")], "line 4: .* only text"),
+        ("intent", [("好", "a"), ("差", "a"), ("行", "b"), ("行！", "b")], r"'b' \(line 4\)"),
+        ("intent", [("好", "a"), ("差", "b"), ("行", "c")], "'a' .*'b' .*'c' "),
         ("intent", [("好", "a"), ("差", " ")], "line 3: The label is missing"),
         ("../up", [("好", "a")], "A task names a topic"),
         ("typo", [("好", "")], "needs 20 different texts"),

@@ -37,15 +37,16 @@ def prepare(file: Path, rows: list[Row], lang: Language | None) -> Examples:
             f"{file}: {len(distinct):,} labels are over the limit of {_MOST_CLASSES:,}. "
             "Is it the right column? Name it with --label-field."
         )
-    for label, lines in distinct.items():
-        if len(lines) == 1:
-            raise WenliuError(
-                f"{file}, line {min(lines.values())}: this is the only text with the label "
-                f"{label[:40]!r}. Add more, correct the label, or remove the row."
-            )
+    if rare := {label: lines for label, lines in distinct.items() if len(lines) == 1}:
+        named = (f"{label[:40]!r} (line {min(lines.values())})" for label, lines in rare.items())
+        raise WenliuError(
+            f"{file}: there is only one text with each of these labels: {', '.join(named)}. "
+            "Add more, correct the label, or remove the row."
+        )
     training, validation = hold_out(rows, lambda row: row["label"])
     if untaught := distinct.keys() - {row["label"] for row in training}:
-        raise WenliuError(f"{file}: each text of {min(untaught)!r} also has another label.")
+        labels = ", ".join(map(repr, sorted(untaught)))
+        raise WenliuError(f"{file}: each text of {labels} also has another label.")
     return Examples(lang, tuple(sorted(distinct)), training, validation)
 
 

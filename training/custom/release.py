@@ -11,6 +11,7 @@ from pathlib import Path
 from rich.console import Console
 
 from wenliu.engines import versions
+from wenliu.formats.text import printable
 from wenliu.tensors.arrays import Tensors
 from wenliu.training.evaluation.report import as_table
 from wenliu.training.export import Served, add_shipped_models, export
@@ -69,7 +70,7 @@ def _card(trained: Trained, file: Path, version: Path) -> str:
 
 
 def _as_text(cell: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(cell.split()))
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(" ".join(cell.split())))
 
 
 _TEMPLATE = """\

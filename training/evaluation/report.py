@@ -14,6 +14,7 @@ from rich.table import Table
 from sklearn import metrics
 
 from wenliu.api import Wenliu
+from wenliu.formats.text import printable
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import ClassificationResult
 from wenliu.training.datasets import Row
@@ -116,7 +117,7 @@ def as_table(columns: dict[str, list[str]]) -> Table:
     for header in columns:
         table.add_column(header, justify="left" if header == "class" else "right", overflow="fold")
     for cells in zip(*columns.values(), strict=True):
-        table.add_row(*cells)
+        table.add_row(*map(printable, cells))
     return table
 
 

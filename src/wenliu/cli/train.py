@@ -15,7 +15,8 @@ Recipe = Literal[
     "question_zh", "question_en", "sentiment_zh", "sentiment_en", "typo_zh", "typo_verifier_zh"
 ]
 _OWN, _SHIPPED = "Your own data", "A shipped model"
-_JIEBA_COLUMNS = re.compile(r"\s+\d+(\s+[a-z]+)?$")
+# A frequency and a tag, as in jieba's own dictionaries, but not the end of "iPhone 15 pro".
+_JIEBA_COLUMNS = re.compile(r"(?<=[^ -~])\s+\d+(\s+[a-z]+)?$|\s+\d+\s+(n[a-z]{0,3}|eng)$")
 
 
 def train(

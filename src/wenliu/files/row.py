@@ -28,12 +28,17 @@ class Row:
     def place(self) -> str:
         return f"{self.source} {self.line}"
 
-    def request(self, prefix: str = "", *, with_id: bool = True) -> Request | BadMessage:
-        """Its id is the line number, unless the row has one of its own and that is wanted."""
+    @property
+    def text(self) -> str:
+        """Of a row that makes a request."""
+        return self.fields["text"] if isinstance(self.fields, dict) else ""
+
+    def request(self, prefix: str = "", /, **instead: object) -> Request | BadMessage:
+        """Its default id is `prefix` and the line number. `instead` replaces fields."""
         if isinstance(self.fields, BadMessage):
             return self.fields
-        fields = {**self.fields, "lang": self.fields.get("lang") or None}
-        if not with_id or fields.get("id") == "":
+        fields = {**self.fields, "lang": self.fields.get("lang") or None, **instead}
+        if fields.get("id") == "":
             fields["id"] = None
         if isinstance(own := fields.get("id"), str) and _ROUNDED.fullmatch(own):
             detail = f"A spreadsheet has rounded the id to {own}. Save that column as text."

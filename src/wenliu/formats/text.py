@@ -20,4 +20,4 @@ def decode(value: bytes) -> str:
 
 def printable(text: str) -> str:
     """For a terminal or a page: control characters, which could drive it, are spelt out."""
-    return text.translate(_SPELT_OUT)
+    return text if text.isprintable() else text.translate(_SPELT_OUT)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,14 @@ Finding = Mapping[str, Any]
 M = TypeVar("M", bound=TaskManifest)
 
 DECIMALS = 6
+
+
+class Mention(NamedTuple):
+    """Something that a finding points at in its text, which a report counts by `subject`."""
+
+    subject: str
+    excerpt: str
+    sentiment: str | None = None
 
 
 class Task(ABC, Generic[M]):
@@ -46,6 +54,20 @@ class Task(ABC, Generic[M]):
     @abstractmethod
     def labels(finding: Finding) -> Sequence[str]:
         """The names under which metrics and summaries count a finding that was not skipped."""
+
+    @classmethod
+    def verdict(cls, finding: Finding) -> str:
+        """A finding without mentions, in a few words."""
+        return ", ".join(cls.labels(finding))
+
+    @staticmethod
+    def mentions(finding: Finding, text: str) -> Sequence[Mention]:
+        return ()
+
+    @staticmethod
+    def columns(name: str, finding: Finding, text: str) -> dict[str, object]:
+        """A spreadsheet's cells beyond, or in place of, the labels and the probability."""
+        return {}
 
     @abstractmethod
     async def passes_probe(self, text: Segmented, rows: Array) -> bool:

@@ -11,6 +11,7 @@ import rjieba
 from wenliu.schemas.manifest import Segmenter
 from wenliu.tensors.arrays import Array, bounds, positions
 from wenliu.text.normalise import Normalised, Script, normalise
+from wenliu.text.phrases import Tag, keeping_phrases
 from wenliu.text.python_jieba import PythonJieba
 
 # Exported models index this list, so it may only grow at its end. 0 is padding, 1 any other tag.
@@ -89,20 +90,21 @@ def segment(text: Normalised, segmenter: Segmenter) -> Segmented:
         tokens = _ENGLISH_TOKEN.findall(text.joined())
         lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
         return Segmented(text, segmenter, lengths, _shapes(text.scripts, lengths))
-    pairs = _tagger(segmenter).tag(text.joined())
+    pairs = _tagger(segmenter)(text.joined())
     lengths = np.fromiter(map(len, map(itemgetter(0), pairs)), np.int64, len(pairs))
     tags = bytes(map(_TAG_IDS.__getitem__, map(itemgetter(1), pairs)))
     return Segmented(text, segmenter, lengths, np.frombuffer(tags, np.uint8))
 
 
 @lru_cache(maxsize=8)
-def _tagger(segmenter: Segmenter) -> rjieba.Jieba | PythonJieba:
+def _tagger(segmenter: Segmenter) -> Tag:
     if segmenter.name == "rjieba" and not segmenter.dictionary:
-        return rjieba._DEFAULT_JIEBA
+        return rjieba._DEFAULT_JIEBA.tag
     tagger = rjieba.Jieba() if segmenter.name == "rjieba" else PythonJieba()
-    for word in normalise(segmenter.dictionary).strings() if segmenter.dictionary else ():
+    words = normalise(segmenter.dictionary).strings() if segmenter.dictionary else ()
+    for word in words:
         tagger.add_word(word, None, "nz")
-    return tagger
+    return keeping_phrases(tagger.tag, words)
 
 
 def _shapes(scripts: Array, lengths: Array) -> Array:

@@ -34,6 +34,15 @@ class ClassifierTask(Task[ClassifierManifest]):
     def labels(finding: Finding) -> Sequence[str]:
         return (finding["label"],)
 
+    @classmethod
+    def verdict(cls, finding: Finding) -> str:
+        fine = f" ({finding['fine_label']})" if "fine_label" in finding else ""
+        return f"{finding['label']} {finding['probability']:.0%}{fine}"
+
+    @staticmethod
+    def columns(name: str, finding: Finding, text: str) -> dict[str, object]:
+        return {f"{name}_fine_label": finding["fine_label"]} if "fine_label" in finding else {}
+
     async def passes_probe(self, text: Segmented, rows: Array) -> bool:
         (finding,) = await self.run(text, rows)
         return finding["label"] == self.model.manifest.probe.answer

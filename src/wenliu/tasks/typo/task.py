@@ -15,12 +15,13 @@ from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import TypoManifest, VerifierManifest
 from wenliu.schemas.messages import Proofreading
 from wenliu.settings import ModelSettings
-from wenliu.tasks.kind import DECIMALS, Finding, Task
+from wenliu.tasks.kind import DECIMALS, Finding, Mention, Task
 from wenliu.tasks.typo.edits import edits
 from wenliu.tasks.typo.stages import KINDS, Candidates, detect, verify
 from wenliu.tensors.arrays import Array, positions
 from wenliu.text import Normalised, Segmented, normalise
 
+_CONTEXT = 8  # characters shown on each side of a typo
 # Han characters belong to a URL where they follow one of its separators.
 _URL = re.compile(r"(?:https?://|www\.)(?:[!-~]|(?<=[/=#&._-])[\u3400-\u9fff]+)+", re.IGNORECASE)
 
@@ -73,6 +74,24 @@ class TypoTask(Task[TypoManifest]):
     @staticmethod
     def labels(finding: Finding) -> Sequence[str]:
         return ("error" if finding["has_error"] else "clean",)
+
+    @staticmethod
+    def mentions(finding: Finding, text: str) -> Sequence[Mention]:
+        return [
+            Mention(
+                f"{typo['text'] or '∅'}→{next(iter(typo['suggestions']), '?') or '∅'}",
+                text[max(typo["start"] - _CONTEXT, 0) : typo["end"] + _CONTEXT],
+            )
+            for typo in finding["errors"]
+        ]
+
+    @staticmethod
+    def columns(name: str, finding: Finding, text: str) -> dict[str, object]:
+        characters = list(text)
+        for typo in reversed(finding["errors"]):
+            characters[typo["start"] : typo["end"]] = typo["suggestions"][:1] or typo["text"]
+        changes = " ".join(mention.subject for mention in TypoTask.mentions(finding, text))
+        return {f"{name}_changes": changes, "corrected": "".join(characters)}
 
     async def passes_probe(self, text: Segmented, rows: Array) -> bool:
         # A verifier need only answer, as the user chose its language model.
