@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -124,9 +125,8 @@ def _write_files(
         if report:
             summary.add(row.text, outcome)
         if output:
-            columns.append(
-                {k: v for each in outcome for k, v in columns_of(each, row.text).items()}
-            )
+            each = (columns_of(result, row.text).items() for result in outcome)
+            columns.append(dict(chain(*each)))
     if output:
         with console.status(Text(f"Writing {output}")):
             write_table(output, rows, columns)
