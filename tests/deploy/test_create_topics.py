@@ -14,7 +14,7 @@ def test_missing_topics_are_created_and_others_left_alone(tansu):
     before = partitions(tansu)
     done = wenliu("create-topics", "--partitions=2", brokers=tansu.address, topic="text=reviews")
     assert done.returncode == 0, done.stderr
-    assert "reviews exists" in done.stdout
+    assert "reviews exists, with 4 partitions and 1 replica\n" in done.stdout
     roles = "question", "sentiment", "typo", "dead-letter"
     assert partitions(tansu) == before | {f"wenliu.{role}": 2 for role in roles}
 
@@ -23,10 +23,16 @@ def test_missing_topics_are_created_and_others_left_alone(tansu):
     assert "wenliu.spam created" in again.stdout
 
 
-def test_a_broker_that_cannot_create_topics_gives_an_error(embedded):
-    done = wenliu("create-topics", brokers=embedded.address)
-    assert done.returncode == 1
-    assert done.stderr.startswith("error: Kafka cannot create topics")
+def test_the_embedded_broker_makes_topics_of_its_own_size(embedded):
+    done = wenliu("create-topics", "--task=spam", brokers=embedded.address)
+    assert "wenliu.spam created" in done.stdout
+    assert partitions(embedded) == {f"wenliu.{role}": 4 for role in ("text", "spam", "dead-letter")}
+
+
+def test_a_topic_that_is_smaller_than_asked_for_is_named(tansu):
+    tansu.create_topic("wenliu.text")
+    done = wenliu("create-topics", "--partitions=8", brokers=tansu.address)
+    assert "wenliu.text has fewer partitions than the 8 asked for" in done.stderr
 
 
 def test_an_absent_broker_is_named():

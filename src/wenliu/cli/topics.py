@@ -1,6 +1,7 @@
 """`wenliu create-topics`."""
 
 import asyncio
+import sys
 from typing import Annotated
 
 import typer
@@ -27,6 +28,18 @@ def create_topics(
     roles = INPUT, *(task or _SHIPPED_TASKS), DEAD_LETTER
     topics = list(dict.fromkeys(map(kafka.topic_for, roles)))
     configs = {"max.message.bytes": str(kafka.max_message_bytes)}
-    created = asyncio.run(create_topics(kafka, topics, partitions, replication_factor, configs))
+    creating = create_topics(kafka, topics, partitions, replication_factor, configs)
+    asked, present = asyncio.run(creating)
     for topic in topics:
-        print(topic, "created" if topic in created else "exists")
+        if not (size := present.get(topic)):
+            print(topic, "created")
+            continue
+        counts = _count(size.partitions, "partition"), _count(size.replicas, "replica")
+        print(topic, "exists, with", " and ".join(counts))
+        for part, found, wanted in zip(size._fields, size, asked, strict=True):
+            if found < wanted:
+                print(f"{topic} has fewer {part} than the {wanted} asked for.", file=sys.stderr)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -54,15 +54,13 @@ class Client:
         """
         settings = self._settings
         async with Reader.open(settings) as reader:
-            present = await reader.topics()
-            topics = [*map(settings.topic_for, tasks)] or [*filter(settings.is_output, present)]
-            for topic in topics or [settings.topic_for(DEAD_LETTER)]:
-                if topic not in present:
-                    raise WenliuError(f"The topic {topic} does not exist.")
-            known = {} if from_start else self._positions
-            starts = {partition: known.get(partition) for partition in await reader.ends(topics)}
+            named = [*map(settings.topic_for, tasks)]
+            wanted = named.__contains__ if named else settings.is_output
             dead_letters = settings.topic_for(DEAD_LETTER)
-            async for records in reader.read(starts, follow=follow):
+            topics = named or [*filter(wanted, await reader.topics())] or [dead_letters]
+            known = {} if from_start else self._positions
+            starts = {each: known.get(each) for each in await reader.partitions(topics)}
+            async for records in reader.read(starts, follow=follow, discover=wanted):
                 for record in records:
                     self._positions[record.topic, record.partition] = record.offset + 1
                     try:

@@ -4,13 +4,15 @@ import logging
 from contextlib import aclosing
 from dataclasses import dataclass
 from itertools import groupby
+from typing import cast
 
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import ConsumerRecord
 
 from wenliu.kafka.client import decode_output
 from wenliu.kafka.headers import CONTENT_TYPE, DEFAULT_ID, TRACEPARENT, read_headers, write_headers
-from wenliu.kafka.publisher import Record, TooLarge
+from wenliu.kafka.publisher import Publisher, Record, TooLarge
 from wenliu.kafka.reader import Reader
+from wenliu.kafka.replay_log import ALL, ReplayLog
 from wenliu.kafka.sender import Sender
 from wenliu.schemas.errors import Reason, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, DeadLetter
@@ -33,29 +35,41 @@ class Replayed:
 
 
 async def replay(settings: KafkaSettings, reason: Reason | None, *, again: bool) -> Replayed:
-    """Resend what is there now and, unless `again`, no earlier replay with this reason has sent."""
-    topic, replayed = settings.topic_for(DEAD_LETTER), Replayed()
-    group = f"{settings.group}.replay.{reason or 'all'}"
+    """Resend the letters that are there now and, unless `again`, that no replay has sent."""
+    replayed, scope = Replayed(), reason or ALL
     sender = Sender(settings, compress=True)  # an original may have fitted only because it was
-    async with Reader.open(settings, group) as reader, aclosing(sender):
-        partitions = await reader.ends([topic])
-        starts = {each: None if again else await reader.committed(each) for each in partitions}
+    async with (
+        Reader.open(settings) as reader,
+        aclosing(Publisher(settings)) as publisher,
+        aclosing(sender),
+    ):
+        starts = await reader.beginnings([settings.topic_for(DEAD_LETTER)])
+        earlier = await ReplayLog.open(settings, reader, publisher)
+
+        def is_due(record: ConsumerRecord) -> bool:
+            if not again and (earlier.covers(record, ALL) or earlier.covers(record, scope)):
+                return False
+            try:
+                own = _decode(record).reason
+            except WenliuError:
+                return True  # to be named as one that cannot be resent
+            return scope in (ALL, own) and (again or not earlier.covers(record, own))
+
         async for records in reader.read(starts, follow=False):
+            due = filter(is_due, records)
             # Long ones go alone, so that the broker's refusal of one stops no other.
-            for is_long, run in groupby(records, lambda r: r.serialized_value_size > _LONG_BYTES):
+            for is_long, run in groupby(due, lambda r: r.serialized_value_size > _LONG_BYTES):
                 for letters in [[record] for record in run] if is_long else [list(run)]:
-                    await _resend(letters, reason, sender, replayed)
-            await reader.commit({TopicPartition(topic, r.partition): r.offset + 1 for r in records})
+                    await _resend(letters, sender, replayed)
+            await earlier.advance(records, scope)
     return replayed
 
 
-async def _resend(
-    letters: list[ConsumerRecord], reason: Reason | None, sender: Sender, replayed: Replayed
-) -> None:
+async def _resend(letters: list[ConsumerRecord], sender: Sender, replayed: Replayed) -> None:
     originals = []
     for letter in letters:
         try:
-            originals += _original(letter, reason)
+            originals.append(_original(letter))
         except WenliuError as error:
             replayed.give_up(letter, error)
     try:
@@ -66,10 +80,12 @@ async def _resend(
         replayed.give_up(letters[0], error)
 
 
-def _original(record: ConsumerRecord, reason: Reason | None) -> list[Record]:
-    letter = decode_output(record, dead=True)
-    if not isinstance(letter, DeadLetter) or reason not in (None, letter.reason):
-        return []
+def _decode(record: ConsumerRecord) -> DeadLetter:
+    return cast(DeadLetter, decode_output(record, dead=True))
+
+
+def _original(record: ConsumerRecord) -> Record:
+    letter = _decode(record)
     if letter.truncated:
         place = f"{letter.topic}:{letter.partition}:{letter.offset}"
         raise WenliuError(f"It was cut to fit. The original is at {place}.")
@@ -78,4 +94,4 @@ def _original(record: ConsumerRecord, reason: Reason | None) -> list[Record]:
         DEFAULT_ID: letter.default_id,
         TRACEPARENT: read_headers(record.headers).get(TRACEPARENT),
     }
-    return [(record.key, letter.value, write_headers(headers))]
+    return record.key, letter.value, write_headers(headers)

@@ -26,17 +26,16 @@ class Sender:
         self._publisher = Publisher(settings)
         self._turns = count()
         self._sending = asyncio.Lock()
-        self._partitions: list[int] = []
 
     async def send(self, records: Iterable[Record]) -> int:
         """Returns how many, once the broker has confirmed them all."""
         sent = 0
         for chunk in _rounds(records):
             async with self._sending:
-                self._partitions = self._partitions or await self._publisher.partitions(self._topic)
+                partitions = await self._publisher.partitions(self._topic)
                 await all_or_first_error(
                     self._publisher.drain(self._topic, partition, queue, compress=self._compress)
-                    for partition, queue in self._by_partition(chunk).items()
+                    for partition, queue in self._by_partition(chunk, partitions).items()
                 )
             sent += len(chunk)
         return sent
@@ -44,14 +43,16 @@ class Sender:
     async def aclose(self) -> None:
         await self._publisher.aclose()
 
-    def _by_partition(self, records: list[Record]) -> dict[int, list[Record]]:
+    def _by_partition(
+        self, records: list[Record], partitions: list[int]
+    ) -> dict[int, list[Record]]:
         """As in Java's client: by the key's hash, and without a key in runs, for fewer batches."""
         queues = defaultdict(list)
         for first in range(0, len(records), _RUN_RECORDS):
             turn = next(self._turns)
             for record in records[first : first + _RUN_RECORDS]:
                 choice = turn if record[0] is None else murmur2(record[0]) & 0x7FFFFFFF
-                queues[self._partitions[choice % len(self._partitions)]].append(record)
+                queues[partitions[choice % len(partitions)]].append(record)
         return queues
 
 
