@@ -2,12 +2,13 @@
 
 import asyncio
 import json
-from contextlib import aclosing
+from contextlib import aclosing, closing
 
 import msgpack
 import pytest
 
 from support.background import eventually
+from support.triton import HoldingProxy
 from support.worker import wenliu
 from wenliu import Client
 from wenliu.schemas.messages import DeadLetter, Request
@@ -71,17 +72,20 @@ async def test_every_encoding_gets_one_result_per_task_equal_to_analyze(
 
 
 def test_short_messages_overtake_a_long_one_unless_they_share_its_key(
-    embedded, deploy, shipped_triton
+    embedded, deploy, rules_triton
 ):
-    deployment = deploy(embedded, shipped_triton, tasks=("typo", "question", "sentiment"))
-    long = {"id": "long", "text": "包装完好，物流很快。" * 10_000}
-    deployment.produce(long, {"id": "same key", "text": "好"}, key="a", partition=0)
-    deployment.start_worker()
-    eventually(lambda: deployment.committed() == 2)
-    deployment.produce(long | {"id": "long again"}, key="a", partition=0)
-    deployment.produce({"id": "other key", "text": "好"}, key="b", partition=0)
-    deployment.wait_for(4, "typo")
-    assert list(deployment.answered()) == ["long", "same key", "other key", "long again"]
+    with closing(HoldingProxy(rules_triton, large_bytes=10_000)) as triton:
+        deployment = deploy(embedded, triton)
+        deployment.start_worker()
+        long = {"id": "long", "text": "包装完好，物流很快。" * 1000}
+        deployment.produce(long, {"id": "same key", "text": "好"}, key="a", partition=0)
+        eventually(triton.holding.is_set)
+        deployment.produce({"id": "other key", "text": "好"}, key="b", partition=0)
+        deployment.wait_for(1)
+        assert (list(deployment.answered()), deployment.committed()) == (["other key"], 0)
+        triton.release.set()
+        deployment.wait_for(3)
+    assert list(deployment.answered()) == ["other key", "long", "same key"]
 
 
 async def test_the_client_sends_and_reads_decoded_results(broker, deploy):

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from uuid import uuid4
@@ -89,16 +90,17 @@ class Deployment:
         stop = threading.Event()
 
         def keep_sending():
+            self.send(20)
             while not stop.wait(0.05) and self.sent < 50_000:
                 self.send(20)
 
-        thread = threading.Thread(target=keep_sending)
-        thread.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
+        with ThreadPoolExecutor(1) as background:
+            sending = background.submit(keep_sending)
+            try:
+                yield
+            finally:
+                stop.set()
+                sending.result()
 
     def outputs(self, role=None):
         for message in self._consumer.consume(100_000, 0.05):
@@ -128,10 +130,11 @@ class Deployment:
         partitions = [TopicPartition(self.input, number) for number in range(PARTITIONS)]
         return sum(max(each.offset, 0) for each in self._consumer.committed(partitions, 30))
 
-    def assert_nothing_lost(self, labels=(("positive", "negative"),)):
+    def assert_nothing_lost(self, labels=(("positive", "negative"),), seconds=60):
         """`labels` holds each model version's answers."""
-        deadline = time.monotonic() + 60
-        while (lost := self.sent - len(self.answered())) and time.monotonic() < deadline:
+        assert self.sent, "nothing was sent"
+        sent, deadline = set(range(self.sent)), time.monotonic() + seconds
+        while (lost := len(sent - self.answered().keys())) and time.monotonic() < deadline:
             pass
         assert lost == 0, f"{lost} of {self.sent} messages were lost"
         assert self.outputs("dead-letter") == []

@@ -2,8 +2,11 @@
 
 import os
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
+import grpc
 import pytest
 
 from support.background import entered
@@ -38,3 +41,29 @@ class Triton(ExitStack):
             yield
         finally:
             os.killpg(self._process.pid, signal.SIGCONT)
+
+
+class HoldingProxy(grpc.GenericRpcHandler):
+    """Stands in front of a Triton, and holds each large call back until `release` is set."""
+
+    def __init__(self, triton, large_bytes):
+        self.holding, self.release = threading.Event(), threading.Event()
+        self._large_bytes = large_bytes
+        self._channel = grpc.insecure_channel(triton.address, [("grpc.enable_http_proxy", 0)])
+        self._server = grpc.server(ThreadPoolExecutor(16), [self])
+        self.address = f"{LOOPBACK}:{self._server.add_insecure_port(f'{LOOPBACK}:0')}"
+        self._server.start()
+
+    def service(self, call):
+        def forward(request, _):
+            if len(request) > self._large_bytes:
+                self.holding.set()
+                self.release.wait()
+            return self._channel.unary_unary(call.method)(request)
+
+        return grpc.unary_unary_rpc_method_handler(forward)
+
+    def close(self):
+        self.release.set()
+        self._server.stop(0).wait()
+        self._channel.close()
