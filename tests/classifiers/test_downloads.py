@@ -3,19 +3,26 @@
 import hashlib
 import io
 import json
+import lzma
+import re
+import tarfile
 import threading
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import cramjam
 import pytest
 from typer.testing import CliRunner
 
+from support.workbooks import workbook
 from wenliu.cli import app
 from wenliu.schemas.errors import WenliuError
 from wenliu.training import downloads
 from wenliu.training.datasets import load
-from wenliu.training.downloads import Split, Upstream, readers
+from wenliu.training.downloads import READERS, Split, Upstream
+
+COMMIT = re.compile("/[0-9a-f]{40}[/.]")
 
 
 @pytest.fixture
@@ -44,6 +51,14 @@ def zipped(members):
         for name, text in members.items():
             archive.writestr(name, text)
     return content.getvalue()
+
+
+def tar_zst(name, text):
+    content, member = io.BytesIO(), tarfile.TarInfo(name)
+    member.size = len(text.encode())
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        archive.addfile(member, io.BytesIO(text.encode()))
+    return bytes(cramjam.zstd.compress(content.getvalue()))
 
 
 def run(url, folder, *names):
@@ -79,7 +94,7 @@ def test_a_file_with_the_right_hash_is_written(mirror, tmp_path):
     url, publish = mirror
     digest = publish("https://example.org/q.txt", b"HUM:ind Who is Zo\xeb ?\n")
     split = Split("trec", (Upstream("https://example.org/q.txt", digest),))
-    assert downloads.download(split, tmp_path / "trec/test.jsonl.gz", url) == 1
+    assert downloads.download(split, tmp_path / "trec/test.jsonl.gz", url) == "1 rows"
     expected = {"text": "Who is Zoë ?", "label": "HUM", "fine_label": "HUM:ind"}
     assert load(tmp_path, "trec/test") == [expected]
 
@@ -102,6 +117,42 @@ def test_a_bad_archive_is_refused_with_its_cause(mirror, tmp_path, content, dige
         downloads.download(split, tmp_path / "a.jsonl.gz", url)
 
 
+def test_rows_that_differ_from_those_trained_on_are_announced(mirror, tmp_path):
+    url, publish = mirror
+    publish("https://example.org/a.txt", b"1 good")
+    digest = hashlib.sha256(b'{"text":"good","label":"positive"}\n').hexdigest()
+    same, other = (
+        downloads.download(
+            Split("sst2", (Upstream("https://example.org/a.txt"),), rows), tmp_path / "a.gz", url
+        )
+        for rows in (digest, "0" * 64)
+    )
+    assert (same, "not exactly" in other) == ("1 rows", True)
+
+
+def test_support_chat_is_a_fixed_part_of_the_conversations_without_private_turns():
+    turns = [(0, " 在吗 "), (1, "电话13800138000"), (1, "在的")]
+    chat = "".join(
+        f"c{n}\tu\t{who}\t0\t0\tnan\t{text}\n" for n in range(398) for who, text in turns
+    )
+    assert list(READERS["support_chat"]({"": chat.encode()})) == [
+        {"text": "在吗", "role": "customer", "doc": 0},
+        {"text": "在的", "role": "agent", "doc": 0},
+    ]
+
+
+def test_ewect_is_read_from_a_workbook_too():
+    book = workbook([["数据编号", "文本", "情绪标签"], [1, "真烦", "angry"], [2, None, "sad"]])
+    (row,) = READERS["ewect"]({"a.xlsx": book})
+    assert row == {"text": "真烦", "label": "negative", "fine_label": "angry"}
+
+
+def test_the_word_model_is_rounded_to_two_decimals():
+    model = tar_zst("lm_sc.arpa", "ngram 1=2\n-6.243\t<unk>\t0\n-3.056\t1.234 做\t-0.368\n")
+    written = lzma.decompress(READERS["libime_model"]({"": model})).decode()
+    assert written == "ngram 1=2\n-6.24\t<unk>\t0\n-3.06\t1.234 做\t-0.37\n"
+
+
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(WenliuError, match=r"No data set is called sst3\. .*sst2"):
         downloads.catalogue(["sst3"])
@@ -109,11 +160,21 @@ def test_an_unknown_name_lists_the_known_ones():
 
 def test_every_upstream_file_is_pinned_and_has_a_reader():
     for split in downloads.catalogue().values():
-        assert callable(getattr(readers, split.reader))
-        assert all(f.sha256 or f.members_sha256 or "/archive/" in f.url for f in split.files)
+        assert callable(READERS[split.reader])
+        assert all(f.sha256 or f.members_sha256 or COMMIT.search(f.url) for f in split.files)
 
 
 PROSE = "今天的会议在三楼举行，请大家准时参加。"
+OPINIONS = """id,AspectTerms,A_start,A_end,OpinionTerms,O_start,O_end,Categories,Polarities
+1,_, , ,便宜,1,3,价格,正面"""
+OPINION = {
+    "category": "价格",
+    "label": "positive",
+    "term": None,
+    "term_span": None,
+    "opinion": "便宜",
+    "opinion_span": [1, 3],
+}
 SQUAD = {
     "data": [
         {
@@ -174,6 +235,31 @@ SQUAD = {
             [f"# 总则\n\n第十条 {PROSE}\n這裡的會議在三樓舉行，請準時參加。"],
             [(PROSE, "0")],
         ),
+        (
+            "jddc",
+            ["在吗,在吗,嗯\n", "在的\n", "单号1234567,单号[ORDERID_10005629]\n", "好的\n"],
+            [("在吗", 0), ("在的", 0), ("单号[ORDERID_10005629]", 1), ("好的", 1)],
+        ),
+        (
+            "cic",
+            ['{"label": "5", "sentence": "包邮吗", "label_des": "运费"}'],
+            [("包邮吗", "运费")],
+        ),
+        ("eprstmt", ['{"sentence": "很好", "label": "Positive"}'], [("很好", "positive")]),
+        (
+            "eprstmt_unlabelled",
+            ['{"sentence": "很好"}\n{"sentence": "很差"}', '{"sentence": "很好"}'],
+            [("很差",)],
+        ),
+        ("ewect", ['[{"content": "早", "label": "neural"}]'], [("早", "neutral", "neutral")]),
+        ("cosmetics_aspects", ["id,Reviews\n1,很便宜\n", OPINIONS], [("很便宜", [OPINION])]),
+        ("smp2017_intents", ["打开相机\r\n"], [("打开相机", "0")]),
+        ("tab_pairs", ["做业\t作业"], [("做业", "作业")]),
+        (
+            "libime_dictionary",
+            [tar_zst("dict_sc.txt", "阿\ta\t-0.5\n组字 zu'zi\n")],
+            [("阿", ["a"], -0.5), ("组字", ["zu", "zi"], 0)],
+        ),
         ("sogou_news", [f"&nbsp;{PROSE}\r\n".encode("gbk")], [(PROSE, "0")]),
         ("json_documents", [json.dumps({"year": 1999, "text": PROSE})], [(PROSE, "0")]),
     ],
@@ -181,4 +267,4 @@ SQUAD = {
 )
 def test_each_published_format_is_read(reader, files, expected):
     contents = {str(n): f if isinstance(f, bytes) else f.encode() for n, f in enumerate(files)}
-    assert [tuple(row.values()) for row in getattr(readers, reader)(contents)] == expected
+    assert [tuple(row.values()) for row in READERS[reader](contents)] == expected

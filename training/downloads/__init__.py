@@ -17,8 +17,12 @@ from tempfile import TemporaryDirectory
 import msgspec
 import pooch
 
+from wenliu.files.output import write_whole
 from wenliu.schemas.errors import WenliuError, needs_extra
-from wenliu.training.downloads import readers
+from wenliu.training.datasets import Row
+from wenliu.training.downloads import libime, readers, support
+
+READERS = vars(readers) | vars(support) | vars(libime)
 
 pooch.get_logger().setLevel("WARNING")
 
@@ -35,6 +39,7 @@ class Upstream:
 class Split:
     reader: str
     files: tuple[Upstream, ...]
+    rows_sha256: str | None = None
 
 
 def catalogue(names: Sequence[str] = ()) -> dict[str, Split]:
@@ -47,22 +52,32 @@ def catalogue(names: Sequence[str] = ()) -> dict[str, Split]:
     return {name: one for name, one in splits.items() if name.partition("/")[0] in (names or known)}
 
 
-def download(split: Split, file: Path, mirror: str | None = None) -> int:
-    """Write the file, whole or not at all, and return its number of rows."""
+def file_name(split_name: str) -> str:
+    return split_name if "." in split_name else f"{split_name}.jsonl.gz"
+
+
+def download(split: Split, file: Path, mirror: str | None = None) -> str:
+    """Write the file, whole or not at all, and say what it holds."""
     contents = {
         name: content for one in split.files for name, content in _checked(one, mirror).items()
     }
     try:
-        rows = list(getattr(readers, split.reader)(contents))
+        read = READERS[split.reader](contents)
+        content, outcome = (read, "written") if isinstance(read, bytes) else _packed([*read], split)
     except (ValueError, LookupError) as error:
         raise WenliuError(f"{split.files[0].url} is not in its known format: {error!r}") from None
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(file, content)
+    return outcome
+
+
+def _packed(rows: Sequence[Row], split: Split) -> tuple[bytes, str]:
     if not rows:
         raise WenliuError(f"{split.files[0].url} holds no rows.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = file.with_suffix(".partial")
-    unfinished.write_bytes(gzip.compress(msgspec.json.Encoder().encode_lines(rows), 6, mtime=0))
-    unfinished.replace(file)
-    return len(rows)
+    lines, outcome = msgspec.json.Encoder().encode_lines(rows), f"{len(rows):,} rows"
+    if split.rows_sha256 not in (None, hashlib.sha256(lines).hexdigest()):
+        outcome += ", which are not exactly those that the shipped models saw"
+    return gzip.compress(lines, 6, mtime=0), outcome
 
 
 def _checked(upstream: Upstream, mirror: str | None) -> dict[str, bytes]:

@@ -168,6 +168,12 @@ def json_pairs(files: Files) -> Iterator[Row]:
             yield {"text": pair[text], "corrected": pair[corrected]}
 
 
+def tab_pairs(files: Files) -> Iterator[Row]:
+    for line in lines(files):
+        text, corrected = line.split("\t")
+        yield {"text": text, "corrected": corrected}
+
+
 def mucgec(files: Files) -> Iterator[Row]:
     for line in lines(files):
         number, text, *given = line.split("\t")

@@ -20,13 +20,13 @@ def data(
 ) -> None:
     """Download the public data sets and check their hashes. Files already there are kept."""
     with needs_extra("data", "Downloading"):
-        from wenliu.training.downloads import catalogue, download
+        from wenliu.training.downloads import catalogue, download, file_name
 
     failures = 0
     for name, split in catalogue(names or ()).items():
-        file = data / f"{name}.jsonl.gz"
+        file = data / file_name(name)
         try:
-            outcome = "kept" if file.exists() else f"{download(split, file, mirror):,} rows"
+            outcome = "kept" if file.exists() else download(split, file, mirror)
             print(f"{name}: {outcome}", flush=True)
         except (WenliuError, OSError) as error:
             failures += 1
