@@ -13,7 +13,11 @@ from deploy.chart import (
     run,
     selects,
 )
+from support.rules import export_rules
+from support.triton import Triton
+from wenliu import Wenliu
 from wenliu.engines import SHIPPED_MODELS
+from wenliu.schemas.errors import WenliuError
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
 from wenliu.workers.settings import WorkerSettings
 
@@ -118,6 +122,30 @@ def test_the_gpu_values_ask_for_a_gpu_and_the_verifier():
     assert copy["image"] == compose_services()["models-verifier"]["image"]
     assert "/model_repo/typo_verifier_zh" in copy["args"]
     assert environment(container(manifests, "worker"))["WENLIU_VERIFY_TYPOS"] == "true"
+
+
+@pytest.mark.parametrize("source", ["default", "object-store"])
+def test_a_gpu_pod_that_finds_no_usable_gpu_does_not_start(source, tmp_path, monkeypatch):
+    manifests = render(*VALUES[source], "--set=triton.gpu=true")
+    files, triton = find(manifests, "ConfigMap", "gpu")["data"], container(manifests, "triton")
+    for mount in (each for each in triton["volumeMounts"] if each["name"] == "gpu"):
+        file = tmp_path / mount["mountPath"].lstrip("/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(files[mount["subPath"]])
+    assert "--model-repository=/gpu" in triton["args"]
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with pytest.raises(WenliuError, match="no GPUs are available"), Triton(tmp_path / "gpu"):
+        pass
+    # With only that demand lifted, it loads, and workers pass it over.
+    (config,) = tmp_path.glob("gpu/*/config.pbtxt")
+    config.write_text(config.read_text().replace("KIND_GPU", "KIND_CPU"))
+    export_rules(tmp_path / "models")
+    with (
+        Triton(tmp_path / "models", f"--model-repository={tmp_path / 'gpu'}") as server,
+        Wenliu(triton=server.address) as wenliu,
+    ):
+        assert wenliu.tasks == ("sentiment",)
 
 
 @pytest.mark.parametrize("kafka", [{}, {"topicPrefix": "nlp."}, {"topics": {"text": "reviews"}}])

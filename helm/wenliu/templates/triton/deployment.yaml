@@ -52,6 +52,9 @@ spec:
           command: [tritonserver]
           args:
             - {{ print "--model-repository=" ($models.url | default "/models") | quote }}
+            {{- if .Values.triton.gpu }}
+            - --model-repository=/gpu
+            {{- end }}
             - --model-control-mode=none
             - --disable-auto-complete-config
             - --http-address=0.0.0.0
@@ -102,6 +105,10 @@ spec:
             {{- if not $models.url }}
             - { name: models, mountPath: /models, readOnly: true }
             {{- end }}
+            {{- if .Values.triton.gpu }}
+            - { name: gpu, subPath: config.pbtxt, mountPath: /gpu/needs_gpu/config.pbtxt, readOnly: true }
+            - { name: gpu, subPath: model.py, mountPath: /gpu/needs_gpu/1/model.py, readOnly: true }
+            {{- end }}
       volumes:
         # Holds what Triton downloads from an object store, and CUDA's kernel cache.
         - { name: tmp, emptyDir: { sizeLimit: 4Gi } }
@@ -109,6 +116,9 @@ spec:
         - { name: shm, emptyDir: { medium: Memory, sizeLimit: 256Mi } }
         {{- if not $models.url }}
         - { name: models, emptyDir: { sizeLimit: 4Gi } }
+        {{- end }}
+        {{- if .Values.triton.gpu }}
+        - { name: gpu, configMap: { name: {{ include "wenliu.name" . }}-gpu } }
         {{- end }}
         {{- with $models.volume }}
         - {{ merge (dict "name" "source") . | toJson }}
