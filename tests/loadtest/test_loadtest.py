@@ -1,8 +1,10 @@
 """The load test's audit, search and reports."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import islice
 
 import pytest
@@ -56,6 +58,16 @@ def test_names_stay_text_on_the_page():
     assert not any(tag in page for tag in ("<script>", "<b>", "<i>"))
 
 
+def test_the_page_has_its_date_and_target_and_a_title_for_each_chart():
+    runs = [one_run(), replace(one_run(), rate=2, p99_ms=None)]
+    started = datetime(2027, 1, 2, 3, 4, tzinfo=UTC)
+    page = Report("", [], "", 250, runs, started=started).as_html()
+    assert "2027-01-02 03:04 UTC" in page
+    assert len(set(re.findall("<figcaption>(.*?)<", page))) == page.count("<svg") == 4
+    assert page.count(">target<") == 2
+    assert not re.search("<script|<link|src=|@import", page)
+
+
 def test_built_in_texts_are_varied_and_skewed():
     sample = list(islice(texts.mixed(), 2000))
     lengths = sorted(map(len, sample))
@@ -75,6 +87,7 @@ def test_it_audits_a_deployment_amid_other_traffic(embedded, deploy, tmp_path, o
         ended = deployment.command("loadtest", file, *options)
     figures = json.loads(report.read_text())
     assert [figures[n] for n in ("sent", "lost", "duplicated", "dead_lettered")] == [100, 0, 0, 2]
+    assert figures["models"] == {"sentiment_zh": [1]}
     assert (ended.returncode, "Failed to hold 50" in ended.stdout) == (1, True)
 
 
@@ -94,3 +107,4 @@ def test_without_brokers_it_starts_a_deployment(rules_repository, tmp_path):
     ended = wenliu("loadtest", "--duration=1", f"--html={page}", model_repo=rules_repository)
     assert (ended.returncode, "lost none" in ended.stdout) == (0, True)
     assert page.read_text("utf-8").count("<svg") == 3
+    assert "sentiment_zh version 1" in page.read_text("utf-8")

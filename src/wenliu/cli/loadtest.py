@@ -103,6 +103,7 @@ async def _run(
             progress.reset(bar, description=f"{rate:,.0f} a second")
             report.runs.append(await driver.run(rate, show))
             rate = next_rate(report.runs, max_p99) if find_max and max_p99 else None
+        report.models.update((name, sorted(seen)) for name, seen in sorted(driver.models.items()))
         return report
 
 

@@ -1,8 +1,9 @@
-"""Drive a deployment at a constant arrival rate, and listen for what comes back."""
+"""Drive a deployment at a constant arrival rate, and read what comes back."""
 
 import asyncio
 import re
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -11,12 +12,13 @@ from uuid import uuid4
 
 from aiokafka import ConsumerRecord
 
+from wenliu.formats.codec import parse_output
 from wenliu.kafka.client import decode_output, to_record
 from wenliu.kafka.reader import Offsets, Reader
 from wenliu.kafka.sender import Sender
 from wenliu.loadtest.audit import Audit, Summary
 from wenliu.runtime.concurrency import first_to_finish
-from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT, DeadLetter, Request
 from wenliu.settings import KafkaSettings
 
@@ -30,7 +32,7 @@ class Load:
     texts: Iterator[str]
     tasks: Sequence[str]  # empty for all that the workers serve
     seconds: float
-    patience: float  # how long outputs may cease before the rest count as lost
+    timeout: float  # how long outputs may cease before the rest count as lost
 
 
 class Driver:
@@ -38,6 +40,7 @@ class Driver:
         self._kafka, self._load, self._sender, self._reader = kafka, load, sender, reader
         self._dead_letters = kafka.topic_for(DEAD_LETTER)
         self.topics: list[str] = []  # those of the tasks
+        self.models: defaultdict[str, set[int]] = defaultdict(set)  # the versions that answered
 
     async def find_topics(self) -> None:
         """Learn which tasks answer, from two messages of one key.
@@ -47,17 +50,17 @@ class Driver:
         ids, seen = _Ids(), set[tuple[int, str]]()
         positions = await self._reader.ends(await self._output_topics())
         for number in range(2):
-            pilot = Request(text="你好", id=ids.of(number), tasks=list(self._load.tasks) or None)
-            await self._sender.send([to_record(pilot, ids.of(0))])
-            deadline = time.monotonic() + self._load.patience
+            probe = Request(text="你好", id=ids.of(number), tasks=list(self._load.tasks) or None)
+            await self._sender.send([to_record(probe, ids.of(0))])
+            deadline = time.monotonic() + self._load.timeout
             while not any(found == number for found, _ in seen):
                 if time.monotonic() > deadline:
                     raise WenliuError(
-                        f"No result came within {self._load.patience:g} s. "
+                        f"No result came within {self._load.timeout:g} s. "
                         f"Does a worker read {self._kafka.topic_for(INPUT)}?"
                     )
-                seen |= await self._pilots(ids, positions)
-        seen |= await self._pilots(ids, positions)
+                seen |= await self._probe_answers(ids, positions)
+        seen |= await self._probe_answers(ids, positions)
         self.topics = sorted({topic for _, topic in seen})
 
     async def run(self, rate: float, progress: Callable[[int, int], object]) -> Summary:
@@ -72,13 +75,16 @@ class Driver:
                 ours = [(topics.index(r.topic), self._number(ids, r)) for r in records]
                 if found := [pair for pair in ours if pair[1] is not None]:
                     audit.arrived(*zip(*found, strict=True), now)  # type: ignore[call-arg,arg-type]
+                for record, (_, number) in zip(records, ours, strict=True):
+                    if number is not None and record.topic != self._dead_letters:
+                        self._note_model(record)
                 positions.update({(r.topic, r.partition): r.offset + 1 for r in records})
                 progress(audit.finished, len(audit.due))
 
         async def send_and_wait() -> None:
             await self._send(audit, ids, start)
             finished, changed = audit.finished, time.monotonic()
-            while finished < len(audit.due) and time.monotonic() - changed < self._load.patience:
+            while finished < len(audit.due) and time.monotonic() - changed < self._load.timeout:
                 await asyncio.sleep(0.02)
                 if audit.finished > finished:
                     finished, changed = audit.finished, time.monotonic()
@@ -106,7 +112,7 @@ class Driver:
     async def _output_topics(self) -> list[str]:
         return list(filter(self._kafka.is_output, await self._reader.topics()))
 
-    async def _pilots(self, ids: "_Ids", positions: Offsets) -> set[tuple[int, str]]:
+    async def _probe_answers(self, ids: "_Ids", positions: Offsets) -> set[tuple[int, str]]:
         await asyncio.sleep(0.05)
         # A topic may be created by its first result.
         starts = {p: positions.get(p) for p in await self._reader.ends(await self._output_topics())}
@@ -125,6 +131,12 @@ class Driver:
         """Which of our messages this answers; None for other people's traffic."""
         letter = self._letter(record)
         return ids.find((letter.value if letter else record.value) or b"")
+
+    def _note_model(self, record: ConsumerRecord) -> None:
+        with suppress(BadMessage):  # in a format that this client cannot read
+            result = parse_output(record.value)
+            if model := result.get("model"):
+                self.models[model].add(result["model_version"])
 
     def _letter(self, record: ConsumerRecord) -> DeadLetter | None:
         if record.topic == self._dead_letters:

@@ -1,6 +1,7 @@
 """A load test's outcome: as a verdict, a table, JSON and one self-contained page."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -19,6 +20,7 @@ COLUMNS = {
     "duplicated": "duplicated",
     "dead_lettered": "dead letters",
 }
+_EXTREMES = {"0": "min", "100": "max"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Report:
     texts: str
     max_p99_ms: float | None
     runs: list[Summary]
+    models: dict[str, list[int]] = field(default_factory=dict)  # the versions that answered
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def best(self) -> Summary:
@@ -77,14 +81,18 @@ class Report:
             "answered": [(part.second, part.throughput) for part in timeline],
             "offered": [(0, best.rate), (best.sent / best.rate, best.rate)],
         }
-        percentiles = [f"p{share}" for share in best.percentiles_ms]
+        percentiles = [_EXTREMES.get(share, f"p{share}") for share in best.percentiles_ms]
         at = f"at {best.rate:,.0f}/s"
         charts = [
-            lines(f"Latency in ms {at}", "seconds", latency, None),
-            lines(f"Messages a second {at}", "seconds", throughput, None),
-            bars(f"Latency in ms {at}", percentiles, {"ms": [*best.percentiles_ms.values()]}),
+            lines(f"Latency over time {at}, in ms", "seconds", latency, self.max_p99_ms),
+            lines(f"Throughput over time {at}, in messages a second", "seconds", throughput, None),
+            bars(
+                f"Latency by percentile {at}, in ms",
+                percentiles,
+                {"ms": [*best.percentiles_ms.values()]},
+            ),
         ]
         if len(self.runs) > 1:
             by_rate = {"p99": sorted((run.rate, run.p99_ms) for run in self.runs)}
-            charts.append(lines("Latency in ms by rate", "offered a second", by_rate, None))
+            charts.append(lines("Latency by rate, in ms", "offered/s", by_rate, self.max_p99_ms))
         return render("loadtest.html", report=self, columns=COLUMNS.values(), charts=charts)

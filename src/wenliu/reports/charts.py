@@ -18,7 +18,6 @@ _OPTIONS = {
     "disable_xml_declaration": True,
     "no_data_text": "",
     "legend_at_bottom": True,
-    "legend_at_bottom_columns": 3,
     "include_x_axis": True,
     "max_scale": 7,
     "value_formatter": format_number,
@@ -60,7 +59,9 @@ def bars(title: str, rows: Sequence[str], series: Mapping[str, Sequence[float | 
 
 
 def _figure(title: str, chart: Any) -> Markup:
-    svg = Markup(chart.add_xml_filter(_without_scripts).render(is_unicode=True))
+    chart.add_xml_filter(_without_scripts)
+    columns = len(chart.raw_series)  # pygal cuts off a row of the legend that is not full
+    svg = Markup(chart.render(is_unicode=True, legend_at_bottom_columns=columns))
     return Markup("<figure><figcaption>{}</figcaption>{}</figure>").format(title, svg)
 
 
