@@ -10,6 +10,7 @@ import numpy as np
 from opencc import OpenCC
 
 from wenliu.tensors.arrays import Array, bounds, positions
+from wenliu.text.markup import blank_markup
 
 
 class Script(IntEnum):
@@ -59,10 +60,10 @@ class Normalised:
 
 
 def normalise(texts: Sequence[str]) -> Normalised:
-    """Drop invisible characters, and spaces other than one between Latin letters or digits."""
+    """Drop markup, invisible characters, and spaces other than one between letters or digits."""
     lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
     starts, ends = bounds(lengths)
-    characters, scripts = _fold(_to_code_points("\n".join([*texts, ""])))
+    characters, scripts = _fold(_to_code_points(blank_markup("\n".join([*texts, ""]))))
 
     kept = np.flatnonzero(scripts != Script.INVISIBLE)
     kept = kept[~_needless_spaces(scripts[kept])]
