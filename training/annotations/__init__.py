@@ -27,8 +27,13 @@ SOURCES = {
 }
 """The public sets that have labels here, with the files that their texts are in."""
 
+ASPECTS = (
+    *("product", "price", "delivery", "packaging", "service"),
+    *("returns", "order", "payment", "invoice", "account"),
+)
 
-class Mention(NamedTuple):
+
+class AspectLabel(NamedTuple):
     """What the clause text[start:end] is about."""
 
     start: int
@@ -42,7 +47,7 @@ class Annotated:
     text: str
     sentiment: str  # negative, positive or no_opinion
     question: str  # not_a_question, or one of HIT's fine labels or a prefix of several
-    aspects: tuple[Mention, ...]
+    aspects: tuple[AspectLabel, ...]
     corrected: str
     role: str | None = None  # in a conversation: customer or agent
 
@@ -83,7 +88,7 @@ def _table(name: str) -> Iterator[dict[str, str]]:
 
 
 def _annotated(text: str, label: Mapping[str, str], role: str | None = None) -> Annotated:
-    aspects = tuple(Mention(a, b, *rest.split(":")) for a, b, rest in _spans(label["aspects"]))
+    aspects = tuple(AspectLabel(a, b, *rest.split(":")) for a, b, rest in _spans(label["aspects"]))
     corrected = text
     for start, end, replacement in reversed(_spans(label.get("typos", ""))):
         corrected = corrected[:start] + replacement + corrected[end:]
