@@ -6,13 +6,20 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from wenliu.schemas.messages import ClassificationResult, DeadLetter, Request, TypoResult
+from wenliu.schemas.messages import (
+    AspectResult,
+    ClassificationResult,
+    DeadLetter,
+    Request,
+    TypoResult,
+)
 
 FOLDER = Path(__file__).parent
 _MESSAGES: dict[str, Any] = {
     "request": Request,
     "classification-result": ClassificationResult,
     "typo-result": TypoResult,
+    "aspect-result": AspectResult,
     "dead-letter": DeadLetter,
 }
 

@@ -23,7 +23,7 @@ class Segmenter(Frozen):
 
 
 class Probe(Frozen):
-    """A text with a known answer: its `label`, or its `has_error`."""
+    """A text with a known answer: its `label`, its `has_error`, or its one aspect."""
 
     text: str
     answer: str | bool
@@ -38,6 +38,7 @@ class Gate(Frozen):
 
 class TaskManifest(Frozen):
     format: Literal[1] = 1
+    kind: str
     task: str = Field(pattern=r"^[A-Za-z0-9][\w-]*$")
     lang: Language
     segmenter: Segmenter
@@ -61,6 +62,12 @@ class TypoManifest(TaskManifest):
     threshold: float
 
 
+class AspectManifest(TaskManifest):
+    kind: Literal["aspect"] = "aspect"
+    aspects: tuple[str, ...]
+    threshold: float
+
+
 class VerifierManifest(Frozen):
     """The second stage of typo detection. It serves no task of its own."""
 
@@ -76,6 +83,7 @@ class VerifierManifest(Frozen):
 
 
 Manifest = Annotated[
-    ClassifierManifest | TypoManifest | VerifierManifest, Field(discriminator="kind")
+    ClassifierManifest | TypoManifest | AspectManifest | VerifierManifest,
+    Field(discriminator="kind"),
 ]
 MANIFEST: TypeAdapter[Manifest] = TypeAdapter(Manifest)

@@ -19,6 +19,7 @@ INPUT, DEAD_LETTER = "text", "dead-letter"
 Language = Literal["zh", "en"]
 Skip = Literal["empty", "unsupported_language", "not_a_question", "no_opinion"]
 TypoKind = Literal["wrong", "redundant", "missing", "swapped"]
+AspectSentiment = Literal["negative", "neutral", "positive"]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -83,6 +84,21 @@ class Proofreading(TypedDict):
     skipped: NotRequired[Skip]
 
 
+class Aspect(TypedDict):
+    """What the clause text[start:end], in code points, is about."""
+
+    aspect: str
+    sentiment: AspectSentiment
+    start: int
+    end: int
+    probability: Probability
+
+
+class Aspects(TypedDict):
+    aspects: list[Aspect]
+    skipped: NotRequired[Skip]
+
+
 class ClassificationResult(Envelope, Classification):
     """The answer of `question`, `sentiment` or a user's own classifier."""
 
@@ -91,7 +107,11 @@ class TypoResult(Envelope, Proofreading):
     """The answer of `typo`."""
 
 
-Result = ClassificationResult | TypoResult
+class AspectResult(Envelope, Aspects):
+    """The answer of `aspect`."""
+
+
+Result = ClassificationResult | TypoResult | AspectResult
 
 
 class DeadLetter(BaseModel):

@@ -20,7 +20,7 @@ from wenliu.settings import TritonSettings
 from wenliu.training.export import export
 
 NETWORKS = tiny_classifiers.TINY | tiny_typo.TINY
-TASKS = ["question", "sentiment", "typo"]
+TASKS = ["question", "sentiment", "typo", "aspect"]
 DTYPES = {"BOOL": torch.bool, "UINT8": torch.uint8, "INT32": torch.int32, "INT64": torch.int64}
 DTYPES["FP32"] = torch.float32
 
@@ -61,16 +61,21 @@ def assert_same(actual, expected):
 
 
 def numbers(result):
-    errors = [n for e in result.get("errors", ()) for n in (e["start"], e["end"], e["probability"])]
-    return [result["probability"], *result.get("probabilities", {}).values(), *errors]
+    spans = result.get("errors") or result.get("aspects", ())
+    places = [n for span in spans for n in (span["start"], span["end"], span["probability"])]
+    return [result.get("probability"), *result.get("probabilities", {}).values(), *places]
+
+
+def answer(result):
+    if "aspects" in result:
+        return [(a["start"], a["end"], a["aspect"], a["sentiment"]) for a in result["aspects"]]
+    return result.get("label", result.get("has_error"))
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_it_overfits_a_tiny_set(tiny, wenliu, task):
     results = [each[task] for each in wenliu.analyze(tiny[task].answers, task)]
-    assert [r.get("label", r.get("has_error")) for r in results] == list(
-        tiny[task].answers.values()
-    )
+    assert list(map(answer, results)) == list(tiny[task].answers.values())
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -3,7 +3,9 @@
 import gzip
 import re
 import unicodedata
-from collections.abc import Iterable
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -49,3 +51,35 @@ def load_for_training(data: Path, split: str, held_out: Iterable[Row] = ()) -> l
     """A split's rows, less copies of any test text and of the `held_out` validation rows."""
     reserved = reserved_for_testing(data) | fingerprints(held_out)
     return [row for row in load(data, split) if reserved.isdisjoint(fingerprints([row]))]
+
+
+def identity(row: Row) -> str:
+    """Equal for copies of a text, and for its versions with and without typos."""
+    text: str = row.get("corrected") or row["text"]
+    return fingerprint(text) or text
+
+
+def percentile(text: str) -> int:
+    """From 0 to 99, by hash, and the same for copies of a text."""
+    return zlib.crc32(fingerprint(text).encode()) % 100
+
+
+def hold_out(
+    rows: Sequence[Row], percent: int, stratum: Callable[[Row], object] = lambda _: None
+) -> tuple[list[Row], list[Row]]:
+    """Training rows and validation rows, with some of each stratum in both.
+
+    The text decides, so copies fall on one side, and the order of the rows does not matter.
+    """
+    identities = [identity(row) for row in rows]
+    strata = defaultdict(list)
+    for text, name in dict(zip(identities, map(stratum, rows), strict=True)).items():
+        strata[name].append((percentile(text), text))
+    held = set()
+    for texts in map(sorted, strata.values()):
+        size = max(sum(rank < percent for rank, _ in texts), 1)
+        held |= {text for _, text in texts[: min(size, len(texts) - 1)]}
+    sides: tuple[list[Row], list[Row]] = [], []
+    for row, text in zip(rows, identities, strict=True):
+        sides[text in held].append(row)
+    return sides

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -15,7 +16,8 @@ from rich.console import Console
 from rich.progress import Progress
 from torch import Tensor, nn
 
-from wenliu.tensors.arrays import Tensors
+from wenliu.tensors.arrays import Array, Tensors
+from wenliu.tensors.batching import group_by_length
 
 Batch = TypeVar("Batch")
 
@@ -124,9 +126,37 @@ def fit(
     return history
 
 
+def shuffled_batches(
+    lengths: Array,
+    tokens: int,
+    random: np.random.Generator,
+    repeats: Array | float = 1.0,
+    pairs: Array | None = None,
+) -> list[Array]:
+    """An epoch's batches of rows of like length, each row drawn `repeats` times on average.
+
+    Rows with one number in `pairs` stand side by side, and count as being of the first's length.
+    """
+    draws = (repeats + random.random(len(lengths))).astype(int)
+    drawn = random.permutation(np.repeat(np.arange(len(lengths)), draws))
+    lengths = lengths[drawn]
+    if pairs is not None:
+        _, firsts, places = np.unique(pairs[drawn], return_index=True, return_inverse=True)
+        order = np.argsort(firsts[places], kind="stable")
+        drawn, lengths = drawn[order], lengths[firsts[places][order]]
+    groups = list(group_by_length(lengths, tokens, most_padding=tokens, most_rows=128))
+    return [drawn[groups[index]] for index in random.permutation(len(groups))]
+
+
+def mixed_precision() -> torch.autocast:
+    """bfloat16 where the processor has it. Elsewhere it is emulated, and slower than float32."""
+    native = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=native)
+
+
 def to_tensors(arrays: Tensors, network: nn.Module) -> dict[str, Tensor]:
     """Arrays as tensors on the network's device."""
-    device = next(network.parameters()).device
+    device = next(chain(network.parameters(), network.buffers())).device
     return {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
 
 

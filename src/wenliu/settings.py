@@ -15,6 +15,10 @@ def _split_commas(value: object) -> object:
 
 
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+Threshold = Annotated[
+    float | None,
+    Field(ge=0, le=1, description="Higher gives fewer, surer answers. Default: the model's own."),
+]
 
 
 class Settings(BaseSettings):
@@ -82,11 +86,19 @@ class KafkaSettings(TopicSettings):
 class ModelSettings(Settings):
     """Models"""
 
-    task: Names = Field([], description="A task to run; repeatable. Default: all.")
+    task: Names = Field([], description="A task to run; repeatable. Default: all but aspect.")
     model_repo: Path | None = Field(None, description="Default: the shipped models.")
     verify_typos: bool = Field(False, description="Rescore typo candidates with the second stage.")
-    typo_threshold: float | None = Field(None, ge=0, le=1, description="Default: the model's own.")
+    question_threshold: Threshold = None
+    sentiment_threshold: Threshold = None
+    aspect_threshold: Threshold = None
+    typo_threshold: Threshold = None
     allow_list: FilePath | None = Field(None, description="Terms never to flag, one a line.")
+
+    def threshold(self, task: str) -> float | None:
+        """The user's choice for a shipped task."""
+        chosen: float | None = getattr(self, f"{task}_threshold", None)
+        return chosen
 
 
 class TritonSettings(Settings):

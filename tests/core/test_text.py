@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wenliu.schemas.manifest import Segmenter
+from wenliu.tasks.aspect.task import find_clauses
 from wenliu.tensors.batching import TOKEN_BUDGET, cut_evenly, group_by_length, pad
-from wenliu.text import TAGS, detect_languages, normalise, segment
+from wenliu.text import TAGS, clauses, detect_languages, normalise, segment
 
 CHINESE, ENGLISH = Segmenter(name="rjieba"), Segmenter(name="english")
 JIEBA = Segmenter(name="jieba")
 TRICKY = st.sampled_from([*"這质量很差发货a Z'nt1.\t\r\n\0\u200b\u3000ＵＳ３，👍\ufe0fé\ud83dİ㍿"])
+MARKUP = ["<br>", "<a href=", "<b", ">", "&amp;", "&#", ";", "http://", "www.", '"']
 TEXTS = st.lists(st.text(TRICKY | st.characters(), max_size=20), max_size=6)
 
 
@@ -29,6 +31,9 @@ def words(text, segmenter=CHINESE):
         ("我已经 付款\u200b了", "我已经付款了"),
         (" iPhone  15\u3000Pro 续航 ", "iphone 15 pro续航"),
         ("质量不错\ud83d", "质量不错\ufffd"),
+        ('<p class="a">很<b>好</b>&hellip;<br/>', "\n很好…\n"),
+        ("见https://example.com/bad?x=1&y=2，谢谢", "见🔗,谢谢"),
+        ("<Harry Potter>好看，a<b且c>d &c;", "<harry potter>好看,a<b且c>d&c;"),
     ],
 )
 def test_variant_forms_fold_to_one(text, plain):
@@ -56,6 +61,30 @@ def test_a_text_is_encoded_the_same_alone_and_in_a_batch(texts, segmenter):
         for alone in (normalise([text]), batch.select(np.array([row]))):
             for name, column in segment(alone, segmenter).word_columns.items():
                 assert np.array_equal(column, together.word_columns[name][start:end])
+
+
+MARKED_UP = st.lists(
+    st.lists(TRICKY | st.sampled_from(MARKUP), max_size=12).map("".join), max_size=5
+)
+
+
+def test_clauses_end_at_punctuation_but_not_inside_a_name_or_number():
+    text = "<p>iPhone 15 续航3.5小时，太差！！ 👍<br>不<b>推荐</b></p>"
+    found = [text[start:end] for start, end in clauses(text)]
+    assert found == ["iPhone 15", "续航3.5小时", "太差", "不<b>推荐"]
+
+
+@given(MARKED_UP, st.randoms())
+def test_each_word_gets_the_clause_that_it_starts_in(texts, random):
+    text = segment(normalise(texts), CHINESE)
+    assert text.text.strings() == [normalise([each]).strings()[0] for each in texts]
+    rows = np.array(random.sample(range(len(texts)), random.randint(0, len(texts))), int)
+    spans, numbers = find_clauses(text, rows)
+    for place, row in enumerate(rows):
+        for word in range(text.word_bounds[0][row], text.word_bounds[1][row]):
+            offset = text.word_offsets[word]
+            within = (spans[:, 0] == place) & (spans[:, 1] <= offset) & (offset < spans[:, 2])
+            assert [numbers[word]] == ((np.flatnonzero(within) + 1).tolist() or [0])
 
 
 def test_hashes_and_tag_numbers_never_change_as_exported_models_hold_them():
@@ -91,7 +120,12 @@ def test_jieba_reads_long_texts_in_bounded_runs_and_loses_nothing():
         ("zh", ["iPhone 15 Pro Max 续航太差", "奈雪の茶很好喝", "好耶(ノ°Д°)ノ", "👍", "666"]),
         ("zh", ["看看 https://example.com/a/very/long/path", "這件外套質量很差"]),
         ("zh", ["iphone 15 pro max plus 太差", "win10 can not boot 怎么办"]),
-        ("en", ["Great product, I love it", "OK", "we all loved the 豆腐 at this place"]),
+        ("zh", ["SF1400000012345", "JD-20240618", "yyds", "laji", "OK", "https://example.com/bad"]),
+        ("zh", ["a@example.com", "買了資生堂の洗面奶，很好用", "日本买的薬，效果不错", "佢好快"]),
+        ("other", ["本日発送予定", "商品未着、至急確認願います", "返品希望です", "対応最悪"]),
+        ("empty", ["<p></p>", "<br/>&nbsp;"]),
+        ("en", ["bad", "Nice.", "so-so", "order A12 is late", "très bien", "top10 hits"]),
+        ("en", ["Great product, I love it", "we all loved the 豆腐 at this place"]),
     ],
 )
 def test_the_script_decides_the_language(language, texts):

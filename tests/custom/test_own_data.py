@@ -15,7 +15,7 @@ from wenliu.cli import app
 from wenliu.engines import SHIPPED_MODELS
 from wenliu.schemas.errors import WenliuError
 from wenliu.training import export
-from wenliu.training.custom.examples import hold_out
+from wenliu.training.datasets import hold_out
 
 OPENINGS = ["", "你好，", "请问", "麻烦", "客服在吗，"]
 THINGS = ["耳机", "外套", "这本书", "沙发"]
@@ -163,7 +163,7 @@ def test_unusable_files_are_refused_before_any_training(tmp_path, task, rows, ca
 @given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from(["", "！", " "]))))
 def test_copies_fall_on_one_side_and_every_class_on_both(drawn):
     rows = [{"text": f"第{n}条{mark}", "label": n % 3, "n": n} for n, mark in drawn]
-    training, validation = hold_out(rows, lambda row: row["label"])
+    training, validation = hold_out(rows, 15, lambda row: row["label"])
     assert len(training) + len(validation) == len(rows)
     assert {row["n"] for row in training}.isdisjoint(row["n"] for row in validation)
     for label in range(3):

@@ -14,4 +14,4 @@ class Tiny:
     served: Served
     sample: Tensors  # a padded batch of inputs, with rows of different lengths
     outputs: Sequence[str]  # as given to `export`
-    answers: dict[str, str | bool]  # each training text's `label`, or `has_error`
+    answers: dict[str, object]  # each training text's `label`, `has_error` or aspects

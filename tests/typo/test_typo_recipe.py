@@ -12,7 +12,8 @@ from support.datasets import write_split
 from wenliu import Wenliu
 from wenliu.schemas.errors import WenliuError
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
-from wenliu.training.evaluation.typos import BENCHMARKS, evaluate_typos
+from wenliu.training.evaluation.options import Evaluation
+from wenliu.training.evaluation.typos import BENCHMARKS
 from wenliu.training.recipes import typo_zh
 from wenliu.training.typo import corpus, dataset
 
@@ -53,9 +54,8 @@ def small(monkeypatch):
 
 
 def evaluate(text_field=None, **options):
-    evaluate_typos(
-        ModelSettings(), TritonSettings(), FileSettings(text_field=text_field), **options
-    )
+    files = FileSettings(text_field=text_field)
+    Evaluation(ModelSettings(task=["typo"]), TritonSettings(), files, **options).run()
 
 
 def test_nothing_that_is_held_out_is_trained_on(data, small):
@@ -80,10 +80,10 @@ def test_the_recipe_exports_a_model_with_a_chosen_threshold(data, small, tmp_pat
 
 
 def test_evaluation_reports_every_set_and_draws_the_curve(data, tmp_path, capsys):
-    evaluate(data=data, plot=tmp_path / "new/curve.png", limit=10)
+    evaluate(data=data, plots=tmp_path / "new", limit=10)
     printed = capsys.readouterr().out
     assert all(name in printed for name in (*BENCHMARKS, *corpus.EDITED, "mucgec", "swapped"))
-    assert (tmp_path / "new/curve.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "new/typo.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_the_advised_threshold_keeps_the_users_false_alarm_rate(tmp_path, capsys):

@@ -5,6 +5,7 @@ Each gives [entries, width]. A corpus holds table rows, so entry n is row n + 1.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 
 from wenliu.tensors.arrays import Array, bounds
 from wenliu.training.classifiers.encoding import Encoded, Lexicon
-from wenliu.training.loop import DEVICE, Schedule, fit
+from wenliu.training.loop import DEVICE, Schedule, fit, save_whole
 
 WINDOW = 5
 
@@ -35,9 +36,28 @@ class Corpus:
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
 
-def channels(whole: Corpus, judged: Corpus, positive: Array, width: int) -> list[Tensor]:
-    """Word2vec and GloVe of the whole text, and SSWE of the part whose polarity is known."""
-    return [word2vec(whole, width), glove(whole, width), sswe(judged, positive, width)]
+@dataclass(frozen=True)
+class Channels:
+    lexicon: Lexicon
+    vectors: Sequence[Tensor]
+
+    @classmethod
+    def trained(
+        cls, lexicon: Lexicon, texts: Encoded, reviews: Encoded, positive: Array, width: int
+    ) -> "Channels":
+        """Word2vec and GloVe of all the texts, and SSWE of the reviews, whose polarity is known."""
+        whole, judged = Corpus.of(texts, lexicon), Corpus.of(reviews, lexicon)
+        vectors = word2vec(whole, width), glove(whole, width), sswe(judged, positive, width)
+        return cls(lexicon, vectors)
+
+    @classmethod
+    def cached(cls, file: Path, train: Callable[[], "Channels"]) -> "Channels":
+        if not file.exists():
+            trained = train()
+            words, *arrays = vars(trained.lexicon).values()
+            save_whole((words, [*map(torch.from_numpy, arrays)], trained.vectors), file)
+        words, arrays, vectors = torch.load(file)
+        return cls(Lexicon(words, *(array.numpy() for array in arrays)), vectors)
 
 
 def fuse(channels: Sequence[Tensor], weights: Sequence[float]) -> Tensor:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from wenliu.schemas.manifest import Segmenter
+from wenliu.tasks.aspect.task import find_clauses
 from wenliu.tensors.arrays import Array, bounds
 from wenliu.tensors.batching import Windows, cut_evenly, group_by_length, pad
 from wenliu.text import normalise, segment
@@ -31,14 +32,19 @@ class Encoded:
             yield rows, pad(self.columns, windows[rows])
 
 
-def encode(texts: Sequence[str], segmenter: Segmenter) -> Encoded:
-    parts, lengths, spellings = [], [], dict[int, str]()
+def encode(texts: Sequence[str], segmenter: Segmenter, *, with_clauses: bool = False) -> Encoded:
+    """The clauses of all the texts are numbered in one sequence, from 1."""
+    parts, lengths, spellings, clauses = [], [], dict[int, str](), 0
     for first in range(0, len(texts), _TEXTS_AT_ONCE):
         segmented = segment(normalise(texts[first : first + _TEXTS_AT_ONCE]), segmenter)
         starts, ends = segmented.word_bounds
         words = chain.from_iterable(segmented.word_strings())
         spellings.update(zip(segmented.word_columns["words"].tolist(), words, strict=True))
-        parts.append(segmented.word_columns)
+        parts.append(dict(segmented.word_columns))
+        if with_clauses:
+            spans, numbers = find_clauses(segmented, np.arange(len(starts)))
+            parts[-1]["clauses"] = np.where(numbers, numbers + clauses, 0)
+            clauses += len(spans)
         lengths.append(ends - starts)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return Encoded(columns, np.concatenate(lengths), spellings)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from wenliu.training.classifiers import teachers
@@ -16,7 +17,7 @@ def encoded_alone(encoder: str, words: Sequence[str], width: int, work: Path) ->
     """Each word read as a sentence. The answers are kept beside `work`, for every recipe."""
     kept = work.parent / "words" / f"{Path(encoder).name}.pt"
     vectors = teachers.remembered(lambda: teachers.sentence_vectors(encoder), kept)(words)
-    return principal_components(vectors, width)
+    return principal_components(torch.cat(vectors), width)
 
 
 def chinese_features(lexicon: Lexicon, work: Path) -> tuple[Tensor, Tensor]:

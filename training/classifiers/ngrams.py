@@ -1,80 +1,130 @@
-"""A linear model on hashed word n-grams, served beside the network.
+"""A linear model on the TF-IDF of word and character n-grams, served beside a network.
 
 It costs a few look-ups a word, and on long texts its mistakes are not the network's.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
+from scipy.optimize import minimize
 from scipy.sparse import csr_array, vstack
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit
 from torch import Tensor, nn
 
 from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.encoding import Encoded
 
+_SLOTS_A_TERM = 8  # so that few n-grams share a slot
+_PENALTY = 0.05  # L2, beside a loss that is summed over the texts
+
 
 class Ngrams(nn.Module):
-    """Each class's log-odds against the first, from the distinct 1-, 2- and 3-grams of a row.
-
-    In Chinese, `with_pieces` adds its characters.
-    """
-
+    terms: Tensor
     weights: Tensor
+    bias: Tensor
 
-    def __init__(self, weights: Tensor, with_pieces: bool) -> None:
-        """`weights` is [a power of two, classes - 1]; slot 0 stands for no n-gram and is 0."""
+    def __init__(self, features: "NgramFeatures", weights: Array, bias: Array) -> None:
+        """`weights` is [terms, outputs]."""
         super().__init__()
-        self.with_pieces = with_pieces
-        self.register_buffer("weights", weights.half())
+        self.with_pieces = features.with_pieces
+        # The last column sums to the squared length of the row's features.
+        table = np.column_stack([weights, features.idf]) * features.idf[:, None]
+        self.register_buffer("terms", torch.from_numpy(features.terms))
+        # Rounded, so that the export compresses.
+        self.register_buffer("weights", torch.from_numpy(table).bfloat16().float())
+        self.register_buffer("bias", torch.from_numpy(bias).float())
 
-    def forward(self, words: Tensor, pieces: Tensor, lengths: Tensor) -> Tensor:
-        slots = distinct_slots(words, pieces if self.with_pieces else None, self.weights.size(0))
-        weights = self.weights.index_select(0, slots.flatten()).float()
-        sums = weights.view(slots.size(0), slots.size(1), -1).sum(1)
-        return nn.functional.pad(sums * damping(lengths)[:, None], [1, 0])
-
-
-def distinct_slots(words: Tensor, pieces: Tensor | None, slots: int) -> Tensor:
-    """[rows, n-grams] hash slots, with 0 in place of padding and of repeats."""
-    # 29 bits of each word's hash, so that the products below cannot overflow.
-    ones = (words >> 35) & 0x1FFFFFFF
-    real = words != 0
-    twos = ((ones[:, :-1] * 1000003 + ones[:, 1:] * 998244353) >> 13) & 0x1FFFFFFF
-    threes = (twos[:, :-1] * 19260817 + ones[:, 2:] * 805306457) >> 13
-    grams = [ones, twos * real[:, 1:], threes * real[:, 2:]]
-    if pieces is not None:
-        grams.append(pieces.flatten(1).long())
-    ordered = (torch.cat(grams, dim=1) & (slots - 1)).int().sort(dim=1)[0]
-    return ordered * (ordered != nn.functional.pad(ordered[:, :-1], [1, 0]))
+    def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        slots = hashed_ngrams(words, pieces, self.with_pieces, self.terms.size(0))
+        terms = self.terms.index_select(0, slots.flatten()).view(slots.shape)
+        sums = nn.functional.embedding_bag(terms, self.weights, mode="sum")
+        return sums[:, :-1] * sums[:, -1:].clamp(min=1.0).rsqrt() + self.bias
 
 
-def damping(lengths: Tensor) -> Tensor:
-    """Evidence grows with a text's length, but more slowly than the number of its n-grams."""
-    return (lengths + 8.0).rsqrt()
+def hashed_ngrams(words: Tensor, pieces: Tensor, with_pieces: bool, slots: int) -> Tensor:
+    """[rows, n-grams] slots, of a power of two, with 0 for none.
+
+    They are word 1- to 3-grams and, `with_pieces`, characters and their pairs across two words.
+    """
+    ones = (words >> 35) & 0x1FFFFFFF  # 29 bits, so that the products cannot overflow
+    twos = _pairs(ones[:, :-1], ones[:, 1:])
+    grams = [ones, twos, _pairs(twos[:, :-1], ones[:, 2:])]
+    if with_pieces:
+        characters = pieces.long() & 0x1FFFFFFF
+        last = characters.gather(2, (pieces[:, :, 1:] != 0).sum(2, keepdim=True))[:, :-1, 0]
+        grams += [characters.flatten(1), _pairs(last, characters[:, 1:, 0])]
+    return torch.cat(grams, dim=1) & (slots - 1)
 
 
-def fit_ngrams(
-    texts: Encoded, labels: Array, weights: Array, *, slots: int, window: int, with_pieces: bool
-) -> Ngrams:
-    """Two-class logistic regression on features scaled by naive Bayes (Wang and Manning 2012)."""
-    windows = texts.windows(window)
-    blocks, owners = [], []
-    for rows, inputs in texts.batches(windows):
-        words, pieces, lengths = (
-            torch.from_numpy(inputs[n]) for n in ("words", "pieces", "lengths")
-        )
-        found = distinct_slots(words, pieces if with_pieces else None, slots).numpy()
-        scale = damping(lengths).numpy()
-        row, place = np.nonzero(found)
-        entries = scale[row], (row.astype(np.int32), found[row, place])
-        blocks.append(csr_array(entries, (len(rows), slots)))
-        owners.append(windows.owners[rows])
-    features, order = vstack(blocks, format="csr"), np.concatenate(owners)
-    labels, weights = labels[order], weights[order]
-    counts = [np.bincount(features[labels == n].indices, minlength=slots) + 1.0 for n in (0, 1)]
-    ratios = np.log(counts[1] / counts[1].sum()) - np.log(counts[0] / counts[0].sum())
-    scales = np.abs(ratios) ** 0.5  # the root does better than the ratio on noisy labels
-    features.data *= scales[features.indices]
-    model = LogisticRegression(C=10, fit_intercept=False, solver="liblinear", dual=True, tol=0.01)
-    model.set_params(random_state=0).fit(features, labels, weights / weights.mean())
-    return Ngrams(torch.from_numpy((model.coef_ * scales).T), with_pieces)
+def _pairs(firsts: Tensor, seconds: Tensor) -> Tensor:
+    return ((firsts * 805306457 + seconds * 998244353) >> 9 & 0x1FFFFFFF) * (seconds != 0)
+
+
+@dataclass(frozen=True)
+class NgramFeatures:
+    """What `Ngrams` computes, as a matrix to fit its weights on. Term 0 is any unknown n-gram."""
+
+    matrix: csr_array  # [windows, terms]
+    owners: Array  # [windows] the text of each row
+    terms: Array  # [slots]
+    idf: Array  # [terms]
+    with_pieces: bool
+
+    @classmethod
+    def of(cls, texts: Encoded, window: int, *, most: int, with_pieces: bool) -> "NgramFeatures":
+        """Of the `most` commonest n-grams."""
+        slots = 1 << (_SLOTS_A_TERM * min(most, 8 * int(texts.lengths.sum()))).bit_length() - 1
+        windows, blocks, owners = texts.windows(window), [], []
+        for rows, inputs in texts.batches(windows):
+            words, pieces = torch.from_numpy(inputs["words"]), torch.from_numpy(inputs["pieces"])
+            found = hashed_ngrams(words, pieces, with_pieces, slots).int().numpy()
+            row, place = np.nonzero(found)
+            entries = np.ones(len(row), np.float32), (row.astype(np.int32), found[row, place])
+            blocks.append(csr_array(entries, (len(rows), slots)))
+            owners.append(windows.owners[rows])
+        counts = vstack(blocks, format="csr")
+        uses = np.bincount(counts.indices, minlength=slots)
+        kept = np.r_[0, np.argsort(-uses, kind="stable")[: min(most, np.count_nonzero(uses))]]
+        terms = np.zeros(slots, np.int32)
+        terms[kept] = np.arange(len(kept))
+        idf = (np.log((1 + len(windows)) / (1 + uses[kept])) + 1).astype(np.float32)
+        idf[0] = 0
+        matrix = counts[:, kept]
+        lengths = np.sqrt((matrix @ idf**2).clip(min=1))
+        matrix.data *= idf[matrix.indices] / np.repeat(lengths, np.diff(matrix.indptr))
+        return cls(matrix, np.concatenate(owners), terms, idf, with_pieces)
+
+
+def fit_polarity(features: NgramFeatures, targets: Array, repeats: Array) -> Ngrams:
+    """For two classes and a gate. `targets` is as `Dataset.outputs` gives it."""
+    negative, positive, gate = (targets[features.owners]).T
+    repeats = repeats[features.owners].astype(np.float32)
+    known = repeats * (gate >= 0)
+    polarity = _logistic(features.matrix, repeats * negative, repeats * positive)
+    skip = _logistic(features.matrix, known * (1 - gate), known * gate)
+    columns = np.column_stack([-polarity / 2, polarity / 2, skip])
+    return Ngrams(features, columns[:-1], columns[-1])
+
+
+def _logistic(matrix: csr_array, against: Array, in_favour: Array) -> Array:
+    """Weights, then the bias. A row counts on both sides, as a teacher's answer is a probability.
+
+    Features are scaled by the root of naive Bayes's log ratio (Wang and Manning 2012), which does
+    better than the ratio itself on noisy labels.
+    """
+    counts = [matrix.sign().T @ side + 1 for side in (against, in_favour)]
+    scales = np.abs(np.log(counts[1] / counts[1].sum() / (counts[0] / counts[0].sum()))) ** 0.5
+    total = against + in_favour
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        logits = matrix @ (weights[:-1] * scales).astype(np.float32) + np.float32(weights[-1])
+        errors = total * expit(logits) - in_favour
+        value = np.sum(total * np.logaddexp(0, logits) - in_favour * logits, dtype=np.float64)
+        gradient = np.append(matrix.T @ errors * scales, errors.sum())
+        return value + _PENALTY * weights @ weights / 2, gradient + _PENALTY * weights
+
+    start = np.zeros(matrix.shape[1] + 1)
+    fitted: Array = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100}).x
+    fitted[:-1] *= scales
+    return fitted

@@ -77,7 +77,7 @@ class WordVectors(nn.Module):
 
 
 class FoldedVectors(nn.Module):
-    """`WordVectors` as served. A known word's row holds its pieces, so only strangers need them."""
+    """`WordVectors` as served. A known word's row already holds its pieces."""
 
     words: Tensor
     pieces: Tensor
@@ -95,11 +95,11 @@ class FoldedVectors(nn.Module):
         hashes = words.flatten()
         rows = self.word_rows(hashes)
         vectors = self.words.index_select(0, rows).float()
-        strangers = ((rows == 0) & (hashes != 0)).nonzero()[:, 0]
-        if strangers.numel() > 0:
-            parts = self.piece_rows(pieces.flatten(0, 1).index_select(0, strangers))
+        unknown = ((rows == 0) & (hashes != 0)).nonzero()[:, 0]
+        if unknown.numel() > 0:
+            parts = self.piece_rows(pieces.flatten(0, 1).index_select(0, unknown))
             vectors.index_add_(
-                0, strangers, nn.functional.embedding(parts, self.pieces).float().sum(1)
+                0, unknown, nn.functional.embedding(parts, self.pieces).float().sum(1)
             )
         return vectors.mul_(self.step).view(words.size(0), words.size(1), -1)
 

@@ -1,7 +1,7 @@
 """A classifier for a user's labels: the question paper's BiLSTM, blended with a linear model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,16 @@ from torch import nn
 from wenliu.engines.in_process import Export, read_exports
 from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
 from wenliu.tensors.arrays import Array
-from wenliu.training.classifiers.fitting import Exam, fit_blend, teach
-from wenliu.training.classifiers.lessons import Lesson, labelled
-from wenliu.training.classifiers.served import OUTPUTS, Scorer
+from wenliu.training.classifiers.calibration import blend
+from wenliu.training.classifiers.dataset import Dataset, labelled
+from wenliu.training.classifiers.fitting import train
+from wenliu.training.classifiers.served import OUTPUTS, Classifier, Ensemble, Scorer
+from wenliu.training.classifiers.validation import Validation
 from wenliu.training.custom.examples import Examples
-from wenliu.training.custom.members import Blend, Keywords, Relabelled, ShippedVectors
 from wenliu.training.custom.release import Trained
+from wenliu.training.custom.scorers import Keywords, Relabelled, ShippedVectors
 from wenliu.training.evaluation.baseline import linear_answers
-from wenliu.training.evaluation.report import calibration_error, class_columns
+from wenliu.training.evaluation.classifier import calibration_error, class_columns
 from wenliu.training.loop import Schedule
 from wenliu.training.networks.question import QuestionSettings
 
@@ -57,22 +59,23 @@ def train_classifier(task: str, examples: Examples, dictionary: Sequence[str]) -
         )
     )
     # The shipped models' probes, so that none of the user's texts is stored in the model.
-    probes = Lesson([each.probe.text for each in manifests])
-    lessons = {"training": training, "validation": validation, "all": everything, "probes": probes}
-    exam = Exam.of(manifest, lessons)
-    vectors = ShippedVectors([export.module.scorer.vectors for export in shipped.values()])
-    course = _Course(exam, vectors, _taught_network(vectors, exam), shipped.get(task))
+    probes = Dataset([each.probe.text for each in manifests])
+    parts = Validation.of(
+        manifest,
+        {"training": training, "validation": validation, "all": everything, "probes": probes},
+    )
+    vectors = ShippedVectors([_word_vectors(export) for export in shipped.values()])
+    fitting = _Fitting(parts, vectors, _trained_network(vectors, parts), shipped.get(task))
 
-    parts = course.logits(course.members("training"), "validation")
-    weights = fit_blend(parts, validation.labels)
-    probabilities = softmax(parts @ weights.numpy(), axis=1)
+    blended = blend(fitting.scorers("training"), parts.only("validation"))
+    blended.weights[:2, :, -1] = 0  # only a shipped model has learnt when to skip
+    probabilities = softmax(parts.logits(blended, "validation")[:, :-1], axis=1)
 
     # The scores stand; what is quick to fit now learns from the validation rows too.
-    members = course.members("all")
-    answers = course.logits(members, "probes") @ weights.numpy()
-    update = {"gate": course.gate(), "probe": course.probe(answers)}
-    served = Blend(manifest.model_copy(update=update), members, weights)
-    _, sample = next(exam.texts["probes"].batches(exam.texts["probes"].windows(WINDOW)))
+    ensemble = Ensemble(fitting.scorers("all"), len(examples.classes) + 1).eval()
+    ensemble.weights.copy_(blended.weights)
+    probe = fitting.probe(parts.logits(ensemble, "probes")[:, :-1])
+    manifest = manifest.model_copy(update={"gate": fitting.gate(), "probe": probe})
 
     truth = [row["label"] for row in examples.validation]
     given = [examples.classes[index] for index in probabilities.argmax(1)]
@@ -86,48 +89,48 @@ def train_classifier(task: str, examples: Examples, dictionary: Sequence[str]) -
         f"{accuracy_score(truth, linear):.1%}. Expected calibration error {error:.3f}."
     )
     return Trained(
-        served,
-        sample,
+        Classifier(manifest, ensemble),
+        parts.only("probes").sample(),
         OUTPUTS,
         score=accuracy_score(truth, given),
-        shipped_score=course.shipped_accuracy(),
+        shipped_score=fitting.shipped_accuracy(),
         summary=summary,
         table=class_columns(truth, given, linear),
         recipe=_RECIPE + _ADAPTED * (task in shipped),
     )
 
 
-def _taught_network(vectors: ShippedVectors, exam: Exam) -> Scorer:
+def _word_vectors(export: Export) -> Any:
+    return next(part for name, part in export.module.named_modules() if name.endswith(".vectors"))
+
+
+def _trained_network(vectors: ShippedVectors, parts: Validation) -> Scorer:
     torch.manual_seed(0)
     settings = QuestionSettings(vectors.width, tag_width=16, hidden=64, pooling="max", dropout=0.3)
-    scorer = Scorer(vectors, settings.network(len(exam.manifest.labels) + 1))
-    words = int(exam.texts["training"].lengths.sum())
+    scorer = Scorer(vectors, settings.network(len(parts.manifest.labels) + 1))
+    words = int(parts.texts["training"].lengths.sum())
     schedule = Schedule(int(np.clip(WORDS_READ // words, 2, MOST_EPOCHS)), 5e-3, weight_decay=0.05)
-    validation = Exam(exam.manifest, {"validation": exam.lessons["validation"]}, exam.texts)
     # Some forty steps an epoch, however small the file.
     batch_words = int(np.clip(words // 40, 1, 2048))
-    teach(scorer, [exam.lessons["training"]], validation, schedule, batch_words=batch_words)
+    training = [parts.datasets["training"]]
+    train(scorer, training, parts.only("validation"), schedule, batch_words=batch_words)
     return scorer
 
 
 @dataclass(frozen=True)
-class _Course:
-    exam: Exam
+class _Fitting:
+    parts: Validation
     vectors: ShippedVectors
     network: Scorer
     adapted: Export | None  # the shipped model of the same task
 
-    def members(self, name: str) -> list[nn.Module]:
-        labels = self.exam.lessons[name].labels
-        keywords = Keywords(self.vectors, self.exam.texts[name], labels, WINDOW)
-        members: list[nn.Module] = [self.network, keywords]
+    def scorers(self, name: str) -> list[nn.Module]:
+        labels = self.parts.datasets[name].labels
+        keywords = Keywords(self.vectors, self.parts.texts[name], labels, WINDOW)
+        scorers: list[nn.Module] = [self.network, keywords]
         if self.adapted:
-            members.append(Relabelled(self.adapted.module.scorer, self._shipped(name), labels))
-        return members
-
-    def logits(self, members: Sequence[nn.Module], name: str) -> Array:
-        """[texts, classes, members]"""
-        return np.stack([self.exam.logits(each, name)[:, :-1] for each in members], axis=2)
+            scorers.append(Relabelled(self.adapted.module.scorer, self._shipped(name), labels))
+        return scorers
 
     def gate(self) -> Gate | None:
         gate: Gate | None = self._manifest.gate if self.adapted else None
@@ -137,20 +140,22 @@ class _Course:
 
     def probe(self, logits: Array) -> Probe:
         """The surest of the probes, whose answer no other device's rounding will change."""
-        texts, probabilities = list(self.exam.lessons["probes"].texts), softmax(logits, axis=1)
+        texts, probabilities = list(self.parts.datasets["probes"].texts), softmax(logits, axis=1)
         row = (
             texts.index(self._manifest.probe.text)
             if self.adapted
             else probabilities.max(1).argmax()
         )
-        return Probe(text=texts[row], answer=self.exam.manifest.labels[probabilities[row].argmax()])
+        return Probe(
+            text=texts[row], answer=self.parts.manifest.labels[probabilities[row].argmax()]
+        )
 
     def shipped_accuracy(self) -> float | None:
-        classes = np.array(self.exam.manifest.labels)
+        classes = np.array(self.parts.manifest.labels)
         if not (self.adapted and set(classes) <= set(self._manifest.labels)):
             return None
         given = np.array(self._manifest.labels)[self._shipped("validation")[:, :-1].argmax(1)]
-        return float(np.mean(given == classes[self.exam.lessons["validation"].labels]))
+        return float(np.mean(given == classes[self.parts.datasets["validation"].labels]))
 
     @property
     def _manifest(self) -> Any:
@@ -158,8 +163,7 @@ class _Course:
 
     def _shipped(self, name: str) -> Array:
         assert self.adapted
-        exam = Exam(self._manifest, self.exam.lessons, self.exam.texts)
-        return exam.logits(self.adapted.module.scorer, name)
+        return replace(self.parts, manifest=self._manifest).logits(self.adapted.module.scorer, name)
 
 
 _RECIPE = (
@@ -167,4 +171,4 @@ _RECIPE = (
     "model on word and character n-grams and the mean word vector. Their blend, which also "
     "calibrates them, is fitted on the validation rows; the linear model is then fitted on all."
 )
-_ADAPTED = " The shipped model of this task is a third member, its answers mapped to these labels."
+_ADAPTED = " The shipped model of this task is blended in too, its answers mapped to these labels."

@@ -1,18 +1,16 @@
 """A user's labelled rows, checked before any training and split for validation."""
 
 import sys
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import Language
 from wenliu.text import detect_languages, normalise
-from wenliu.training.datasets import Row, fingerprint
+from wenliu.training.datasets import Row, hold_out, identity
 
-VALIDATION_SHARE = 0.15
+VALIDATION_PERCENT = 15
 _MOST_CLASSES = 1000
 _NAMES = {"zh": "Chinese", "en": "English"}
 
@@ -43,7 +41,7 @@ def prepare(file: Path, rows: list[Row], lang: Language | None) -> Examples:
             f"{file}: there is only one text with each of these labels: {', '.join(named)}. "
             "Add more, correct the label, or remove the row."
         )
-    training, validation = hold_out(rows, lambda row: row["label"])
+    training, validation = hold_out(rows, VALIDATION_PERCENT, lambda row: row["label"])
     if untaught := distinct.keys() - {row["label"] for row in training}:
         labels = ", ".join(map(repr, sorted(untaught)))
         raise WenliuError(f"{file}: each text of {labels} also has another label.")
@@ -62,28 +60,3 @@ def in_one_language(
     if others := len(rows) - len(kept):
         print(f"Rows left out as not {_NAMES[lang]} (see --lang): {others:,}.", file=sys.stderr)
     return lang, kept
-
-
-def hold_out(
-    rows: Sequence[Row], stratum: Callable[[Row], object] = lambda _: None
-) -> tuple[list[Row], list[Row]]:
-    """Training and validation rows, with some of each stratum in both and copies on one side."""
-    strata = {identity(row): stratum(row) for row in rows}
-    wanted = Counter(strata.values())
-    for name, size in wanted.items():
-        wanted[name] = min(max(round(size * VALIDATION_SHARE), 1), size - 1)
-    held = set()
-    # By hash, so that the order of the file does not matter and added rows move few others.
-    for text in sorted(strata, key=lambda text: (zlib.crc32(text.encode()), text)):
-        if wanted[strata[text]] > 0:
-            wanted[strata[text]] -= 1
-            held.add(text)
-    sides: tuple[list[Row], list[Row]] = [], []
-    for row in rows:
-        sides[identity(row) in held].append(row)
-    return sides
-
-
-def identity(row: Row) -> str:
-    text: str = row.get("corrected") or row["text"]
-    return fingerprint(text) or text

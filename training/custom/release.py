@@ -13,7 +13,7 @@ from rich.console import Console
 from wenliu.engines import versions
 from wenliu.formats.text import printable
 from wenliu.tensors.arrays import Tensors
-from wenliu.training.evaluation.report import as_table
+from wenliu.training.evaluation.tables import as_table
 from wenliu.training.export import Served, add_shipped_models, export
 
 _SCORE, _CARD = "validation.json", "README.md"

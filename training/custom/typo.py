@@ -19,9 +19,9 @@ from wenliu.schemas.manifest import Segmenter
 from wenliu.settings import ModelSettings, TritonSettings
 from wenliu.tensors.arrays import Array, Tensors
 from wenliu.text import normalise
-from wenliu.training.custom.examples import hold_out, identity
+from wenliu.training.custom.examples import VALIDATION_PERCENT
 from wenliu.training.custom.release import Trained
-from wenliu.training.datasets import Row
+from wenliu.training.datasets import Row, hold_out, identity
 from wenliu.training.export import export
 from wenliu.training.loop import Schedule, fit
 from wenliu.training.recipes.typo_zh import SETTINGS
@@ -51,7 +51,7 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
     if len(set(map(identity, rows))) < LEAST_TEXTS:
         raise WenliuError(f"{file}: adapting the typo model needs {LEAST_TEXTS} different texts.")
     rows = [{"text": row["text"], "corrected": row.get("corrected") or row["text"]} for row in rows]
-    training, validation = hold_out(rows)
+    training, validation = hold_out(rows, VALIDATION_PERCENT)
     (shipped,) = [each for each in read_exports() if each.model.name == "typo_zh"]
     segmenter = Segmenter(name="rjieba", dictionary=tuple(dictionary))
     manifest: Any = shipped.model.manifest.model_copy(update={"segmenter": segmenter})

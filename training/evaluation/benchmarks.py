@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from wenliu.files import read_examples
 from wenliu.schemas.messages import Language
-from wenliu.settings import FileSettings
+from wenliu.training.annotations import Annotated
+from wenliu.training.chinese.corpus import Corpus
 from wenliu.training.classifiers.patterns import everyday
 from wenliu.training.classifiers.sentences import sentences, some
 from wenliu.training.datasets import Row, load, load_for_training
@@ -18,6 +18,7 @@ _TEST_SETS: dict[tuple[str, Language], tuple[str, ...]] = {
     ("sentiment", "zh"): ("chnsenticorp", "weibo2018"),
     ("sentiment", "en"): ("sst2", "imdb"),
 }
+_SKIPS = {"question": "not_a_question", "sentiment": "no_opinion"}
 # Texts to which a task does not apply, from splits that no classifier trains or validates on.
 _INAPPLICABLE: dict[tuple[str, Language], tuple[str, ...]] = {
     ("question", "zh"): ("cscd_ns/test", "chnsenticorp/test", "sighan15/test"),
@@ -31,9 +32,13 @@ _INAPPLICABLE: dict[tuple[str, Language], tuple[str, ...]] = {
 class Benchmark:
     name: str
     task: str
-    rows: Sequence[Row]  # those without a `label` should be skipped
+    rows: Sequence[Row]  # a `label` may be the reason for a skip
     training: Sequence[Row] = ()  # for the linear baseline
     lang: Language | None = None  # of a public test set
+
+    @property
+    def labels(self) -> list[str]:
+        return [row["label"] for row in self.rows]
 
     def limited(self, limit: int | None) -> "Benchmark":
         return replace(self, rows=some(self.rows, limit)) if limit else self
@@ -41,12 +46,15 @@ class Benchmark:
 
 def public(data: Path, task: str, only: Language | None = None) -> Iterator[Benchmark]:
     for lang in [lang for name, lang in _TEST_SETS if name == task and only in (None, lang)]:
+        skip = _SKIPS[task]
+        for name, annotated in model_labelled(data) if lang == "zh" else ():
+            yield Benchmark(name, task, _labels(task, annotated))
         for name in _TEST_SETS[task, lang]:
             if _is_there(data, f"{name}/test"):
                 training = load_for_training(data, f"{name}/train")
                 yield Benchmark(name, task, load(data, f"{name}/test"), training, lang)
         messages = [
-            {"text": row["text"]} | ({} if row[task] == "-" else {"label": row[task]})
+            {"text": row["text"], "label": skip if row[task] == "-" else row[task]}
             for row in everyday(lang)
             if row[task] != "?"
         ]
@@ -56,14 +64,25 @@ def public(data: Path, task: str, only: Language | None = None) -> Iterator[Benc
                 texts = sentences(load(data, split), 4, 300)
                 if task == "question":
                     texts = [text for text in texts if not {"?", "？"} & set(text)]
-                yield Benchmark(split, task, [{"text": text} for text in some(texts, 2000)])
+                yield Benchmark(
+                    split, task, [{"text": t, "label": skip} for t in some(texts, 2000)]
+                )
 
 
-def from_file(task: str, file: Path, files: FileSettings, label_field: str | None) -> Benchmark:
-    columns = {"text": files.text_field, "label": label_field}
-    return Benchmark(
-        file.name, task, read_examples(file, ("text", "label"), columns, files.encoding)
-    )
+def model_labelled(data: Path) -> Iterator[tuple[str, list[Annotated]]]:
+    """Real customers' messages and shop reviews that were set aside as a test."""
+    corpus = Corpus(data)
+    if _is_there(data, "support_chat/all"):
+        yield "customer messages", corpus.customers("test")
+    if _is_there(data, "eprstmt/unlabelled"):
+        yield "shop reviews", corpus.reviews("test")
+
+
+def _labels(task: str, annotated: Sequence[Annotated]) -> list[Row]:
+    """A question's label is the coarse one, such as DES for DES_REASON."""
+    labels = (getattr(row, task) for row in annotated)
+    coarse = (label.partition("_")[0] if label.isupper() else label for label in labels)
+    return [{"text": row.text, "label": c} for row, c in zip(annotated, coarse, strict=True)]
 
 
 def _is_there(data: Path, split: str) -> bool:

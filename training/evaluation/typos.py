@@ -16,10 +16,11 @@ from wenliu.files import read_examples
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import TypoManifest
 from wenliu.schemas.messages import TypoKind
-from wenliu.settings import FileSettings, ModelSettings, TritonSettings
+from wenliu.settings import ModelSettings
 from wenliu.tasks.typo.stages import KINDS
 from wenliu.tasks.typo.task import find_verifier
 from wenliu.training.datasets import Row, load
+from wenliu.training.evaluation.options import Evaluation
 from wenliu.training.typo import corpus
 from wenliu.training.typo.dataset import other_kinds
 from wenliu.training.typo.predictions import THRESHOLDS, Predictions, predict
@@ -28,22 +29,14 @@ from wenliu.training.typo.scoring import score_kind
 BENCHMARKS = ("sighan15", "sighan15_traditional", "sighan14", "cscd_ns", "textproof")
 
 
-def evaluate_typos(
-    models: ModelSettings,
-    triton: TritonSettings,
-    files: FileSettings,
-    *,
-    data: Path | None = None,
-    file: Path | None = None,
-    label_field: str | None = None,
-    clean: Path | None = None,
-    false_alarm_rate: float = 0.01,
-    plot: Path | None = None,
-    limit: int | None = None,
-) -> None:
+def evaluate(task: str, options: Evaluation) -> None:
     """Print tables of scores. `limit` takes a seeded sample of each larger set."""
-    if not (data or file or clean):
-        raise WenliuError("Give --data, --file or --clean: there is nothing to evaluate on.")
+    if options.lang == "en":
+        return
+    models, files, limit = options.models, options.files, options.limit
+    data, file, clean = options.data, options.file, options.clean
+    label_field, false_alarm_rate = options.label_field, options.false_alarm_rate
+    plot = options.plots and options.plots / "typo.png"
     if plot and not (data or file):
         raise WenliuError("--plots draws recall, so it needs texts with errors: --data or --file.")
     if not 0 <= false_alarm_rate < 1:
@@ -61,8 +54,7 @@ def evaluate_typos(
     faultless = {name: [{"text": text} for text in texts] for name, texts in edited.items()}
     faultless |= read(clean, "text") if clean else {}
 
-    everything = models.model_copy(update={"typo_threshold": 0, "task": ["typo"]})
-    with Wenliu(models=everything, triton=triton) as wenliu:
+    with options.open(task, threshold=0) as wenliu:
 
         def run(sets: Mapping[str, Sequence[Row]]) -> dict[str, Predictions]:
             return {name: predict(wenliu, _sample(rows, limit)) for name, rows in sets.items()}

@@ -59,17 +59,34 @@ class SentimentNetwork(nn.Module):
 
     def forward(self, vectors: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
         """Word vectors [rows, width, word_width] to logits [rows, outputs]. Tags are not read."""
-        states = self.input_dropout(vectors)
-        chosen = real_steps(lengths, vectors.size(1))
-        for depth, layer in enumerate(self.layers):
-            below, states = states, layer(states, lengths)
-            if self.residual:  # equations 5 and 6
-                states = states + (below if depth > 0 else self.shortcut(below).repeat(1, 1, 2))
+        states, chosen = self.states(vectors, lengths), real_steps(lengths, vectors.size(1))
         if self.sparse:
             atoms = standardise(states.detach())
             chosen = sparsify(atoms, refine(atoms, chosen, self.redundant_above), self.kept_share)
         logits: Tensor = self.output(self.dropout(self.pooling(states, chosen)))
         return logits
+
+    def states(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        """[rows, width, 2 * hidden]"""
+        states: Tensor = self.input_dropout(vectors)
+        for depth, layer in enumerate(self.layers):
+            below, states = states, layer(states, lengths)
+            if self.residual:  # equations 5 and 6
+                states = states + (below if depth > 0 else self.shortcut(below).repeat(1, 1, 2))
+        return states
+
+
+class ClauseNetwork(SentimentNetwork):
+    """The same network, read out once for each clause, by the maximum over its words."""
+
+    def forward(self, vectors: Tensor, clauses: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        """For each run of one number in a row of `clauses`, that number and its logits."""
+        states = self.states(vectors, lengths).flatten(0, 1)
+        changes = clauses != nn.functional.pad(clauses[:, :-1], [1, 0], value=-1.0)
+        starts = changes.flatten().nonzero()[:, 0]
+        steps = torch.arange(states.size(0), device=states.device)
+        pooled = nn.functional.embedding_bag(steps, states, starts, mode="max")
+        return clauses.flatten()[starts], self.output(self.dropout(pooled))
 
 
 class ClosedLoop(nn.Module):

@@ -51,11 +51,11 @@ def nbsvm(split: Split) -> Array:
 
 def _features(split: Split) -> tuple[csr_array, Array, csr_array]:
     def texts(part: str) -> list[list[int]]:
-        encoded = split.exam.texts[part]
+        encoded = split.parts.texts[part]
         words = encoded.columns["words"].tolist()
         return [words[start:end] for start, end in zip(*bounds(encoded.lengths), strict=True)]
 
     vectoriser = CountVectorizer(analyzer=lambda text: [*zip(text), *pairwise(text)], binary=True)
     training = csr_array(vectoriser.fit_transform(texts("training")))
     test = csr_array(vectoriser.transform(texts("test")))
-    return training, split.exam.lessons["training"].labels, test
+    return training, split.parts.datasets["training"].labels, test

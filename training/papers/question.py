@@ -3,8 +3,7 @@
 from functools import cache, partial
 from pathlib import Path
 
-from wenliu.training.classifiers.lessons import hold_out
-from wenliu.training.datasets import load, load_for_training
+from wenliu.training.datasets import hold_out, load, load_for_training
 from wenliu.training.loop import Schedule
 from wenliu.training.networks.question import QuestionSettings
 from wenliu.training.papers.study import Paper, Split, Study, Variant, scaled

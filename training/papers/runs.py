@@ -11,8 +11,11 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from wenliu.schemas.manifest import ClassifierManifest, Probe
 from wenliu.tensors.arrays import Array
-from wenliu.training.classifiers.fitting import Exam, finish, publish, teach
-from wenliu.training.classifiers.served import Classifier, Scorer
+from wenliu.training.classifiers.calibration import finish
+from wenliu.training.classifiers.fitting import train
+from wenliu.training.classifiers.served import OUTPUTS, Classifier, Scorer
+from wenliu.training.classifiers.validation import Validation
+from wenliu.training.export import export
 from wenliu.training.loop import History, save_whole
 from wenliu.training.papers.study import Study, Variant
 
@@ -46,22 +49,23 @@ class Run:
         if isinstance(method, Variant):
             classifier, history = self._trained(method, folder / "checkpoint.pt")
             if repository:
-                receipt.write_bytes(bytes(publish(classifier, split.exam, repository).resolve()))
-            answers = split.exam.logits(classifier.scorer, "test")[:, :-1].argmax(1)
+                version = export(classifier, split.parts.sample(), OUTPUTS, repository)
+                receipt.write_bytes(bytes(version.resolve()))
+            answers = split.parts.logits(classifier.scorer, "test")[:, :-1].argmax(1)
             observed = {name: [e[name] for e in history.observed] for name in history.observed[0]}
             curves = {"training loss": history.losses, **observed}
             at_best = history.observed[-1 - history.epochs_since_best]
         else:
             answers, curves, at_best = method(split), {}, {}
-        outcome = Outcome(measure(split.exam, "test", answers) | at_best, curves)
+        outcome = Outcome(measure(split.parts, "test", answers) | at_best, curves)
         save_whole(vars(outcome), kept)
         return outcome
 
     def _trained(self, variant: Variant, checkpoint: Path) -> tuple[Classifier, History]:
         split = self.study.split(self.fold)
-        parts = split.exam
+        parts = split.parts
         manifest = parts.manifest.model_copy(update={"task": f"{self.dataset}-{self.method}"})
-        exam = Exam(manifest, {"validation": parts.lessons["validation"]}, parts.texts)
+        validation = replace(parts.only("validation"), manifest=manifest)
         torch.manual_seed(self.seed)
         scorer = Scorer(variant.vectors(split), variant.network.network(len(manifest.labels) + 1))
         # Reading the training rows again costs a third of an epoch, so only where it is reported.
@@ -75,23 +79,25 @@ class Run:
                 for name, value in measure(parts, part, answers[part]).items()
             }
 
-        history = teach(
+        history = train(
             scorer,
-            [parts.lessons["training"]],
-            exam,
+            [parts.datasets["training"]],
+            validation,
             replace(variant.schedule, seed=self.seed),
             batch_words=variant.batch_words,
             checkpoint=checkpoint,
             encoded=parts.texts["training"],
-            kin=split.kin,
+            pairs=split.pairs,
             observe=observe,
         )
-        return finish(scorer, replace(exam, manifest=_with_probe(exam, scorer))), history
+        return finish(
+            scorer, replace(validation, manifest=_with_probe(validation, scorer))
+        ), history
 
 
-def measure(exam: Exam, part: str, answers: Array) -> dict[str, float]:
+def measure(parts: Validation, part: str, answers: Array) -> dict[str, float]:
     """Of two classes, the positive one is scored; of more, their mean."""
-    truth, binary = exam.lessons[part].labels, len(exam.manifest.labels) == 2
+    truth, binary = parts.datasets[part].labels, len(parts.manifest.labels) == 2
     precision, recall, f1, _ = precision_recall_fscore_support(
         truth, answers, average="binary" if binary else "macro", zero_division=0
     )
@@ -109,10 +115,10 @@ def _is_exported(receipt: Path, repository: Path) -> bool:
     return version.is_relative_to(repository.resolve()) and version.exists()
 
 
-def _with_probe(exam: Exam, scorer: Scorer) -> ClassifierManifest:
+def _with_probe(validation: Validation, scorer: Scorer) -> ClassifierManifest:
     """A worker checks a model on a known answer: here, the validation text that it is surest of."""
-    logits = exam.logits(scorer, "validation")[:, :-1]
+    logits = validation.logits(scorer, "validation")[:, :-1]
     surest = int(np.diff(np.sort(logits))[:, -1].argmax())
-    text, labels = exam.lessons["validation"].texts[surest], exam.manifest.labels
+    text, labels = validation.datasets["validation"].texts[surest], validation.manifest.labels
     probe = Probe(text=text, answer=labels[logits[surest].argmax()])
-    return exam.manifest.model_copy(update={"probe": probe})
+    return validation.manifest.model_copy(update={"probe": probe})

@@ -4,15 +4,15 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from wenliu.training.classifiers.embeddings import Corpus, channels
+from wenliu.training.classifiers.dataset import texts_of
+from wenliu.training.classifiers.embeddings import Channels
 from wenliu.training.classifiers.encoding import commonest, encode
-from wenliu.training.classifiers.lessons import hold_out, lot, texts_of
-from wenliu.training.datasets import load, load_for_training
+from wenliu.training.datasets import hold_out, load, load_for_training, percentile
 from wenliu.training.loop import DEVICE, Schedule
 from wenliu.training.networks.sentiment import SentimentSettings
 from wenliu.training.papers import baselines
 from wenliu.training.papers.study import Baseline, Paper, Split, Study, Variant, scaled, segmenter
-from wenliu.training.papers.vectors import PIECES, Pretrained
+from wenliu.training.papers.vectors import PIECES, fused
 
 CPU_SCALE = 0.1
 WINDOW = 512
@@ -75,15 +75,15 @@ def paper(data: Path, work: Path, scale: float | None) -> Paper:
     split = cache(partial(_split, data))
 
     @cache
-    def pretrained(width: int) -> Pretrained:
+    def pretrained(width: int) -> Channels:
         file = work / f"vectors-{width}.pt"
-        return Pretrained.kept(file, lambda: _pretrain(data, split("imdb", 0), width))
+        return Channels.cached(file, lambda: _pretrain(data, split("imdb", 0), width))
 
     def variant(name: str, schedule: Schedule, batch_words: int) -> Variant:
         full, weights = NETWORKS[name]
         network = scaled(full, scale, "word_width", "hidden")
         return Variant(
-            network, lambda _: pretrained(network.word_width).fused(weights), schedule, batch_words
+            network, lambda _: fused(pretrained(network.word_width), weights), schedule, batch_words
         )
 
     def study(dataset: str, variants: dict[str, Variant], folds: int = 1) -> Study:
@@ -105,8 +105,8 @@ def paper(data: Path, work: Path, scale: float | None) -> Paper:
 def _split(data: Path, dataset: str, fold: int) -> Split:
     if dataset == "mr":  # It has no test split, and nothing here is trained on both it and SST-2.
         rows = load(data, "mr/all")
-        test = [row for row in rows if lot(row["text"]) % FOLDS == fold]
-        rest = [row for row in rows if lot(row["text"]) % FOLDS != fold]
+        test = [row for row in rows if percentile(row["text"]) % FOLDS == fold]
+        rest = [row for row in rows if percentile(row["text"]) % FOLDS != fold]
         return Split("en", WINDOW, *hold_out(rest, 10), test)
     if dataset == "sst2":
         validation = load_for_training(data, "sst2/dev")
@@ -116,11 +116,10 @@ def _split(data: Path, dataset: str, fold: int) -> Split:
     return Split("en", WINDOW, training, validation, load(data, f"{dataset}/test"))
 
 
-def _pretrain(data: Path, reviews: Split, width: int) -> Pretrained:
+def _pretrain(data: Path, reviews: Split, width: int) -> Channels:
     """One set of vectors serves all four data sets, and has read no test text of any."""
     unlabelled = load_for_training(data, "imdb/unsup") + load_for_training(data, "trec/train")
     whole = encode(texts_of([*reviews.training, *unlabelled]), segmenter("en"))
-    lexicon = commonest(whole, WORDS, PIECES)
-    corpora = Corpus.of(whole, lexicon), Corpus.of(reviews.exam.texts["training"], lexicon)
-    positive = reviews.exam.lessons["training"].labels == 1
-    return Pretrained(lexicon, channels(*corpora, positive, width))
+    lexicon, judged = commonest(whole, WORDS, PIECES), reviews.parts.texts["training"]
+    positive = reviews.parts.datasets["training"].labels == 1
+    return Channels.trained(lexicon, whole, judged, positive, width)

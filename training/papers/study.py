@@ -10,8 +10,8 @@ from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import ClassifierManifest, Probe, Segmenter
 from wenliu.schemas.messages import Language
 from wenliu.tensors.arrays import Array
-from wenliu.training.classifiers.fitting import Exam
-from wenliu.training.classifiers.lessons import labelled
+from wenliu.training.classifiers.dataset import labelled
+from wenliu.training.classifiers.validation import Validation
 from wenliu.training.classifiers.vectors import WordVectors
 from wenliu.training.datasets import Row
 from wenliu.training.loop import Schedule
@@ -29,10 +29,10 @@ class Split:
     training: Sequence[Row]
     validation: Sequence[Row]
     test: Sequence[Row]
-    kin: Array | None = None  # training rows with one number are batched side by side
+    pairs: Array | None = None  # training rows with one number are batched side by side
 
     @cached_property
-    def exam(self) -> Exam:
+    def parts(self) -> Validation:
         """The three parts by name. Of two classes, the second in the alphabet is the positive."""
         parts = {"training": self.training, "validation": self.validation, "test": self.test}
         if empty := [name for name, rows in parts.items() if not rows]:
@@ -46,8 +46,8 @@ class Split:
             probe=Probe(text="", answer=""),
             labels=classes,
         )
-        lessons = {name: labelled(rows, classes, applies=None) for name, rows in parts.items()}
-        return Exam.of(manifest, lessons)
+        datasets = {name: labelled(rows, classes, applies=None) for name, rows in parts.items()}
+        return Validation.of(manifest, datasets)
 
 
 def segmenter(lang: Language) -> Segmenter:

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from wenliu.tensors.arrays import Array
-from wenliu.training.classifiers.embeddings import Corpus, word2vec
+from wenliu.training.classifiers.dataset import texts_of
+from wenliu.training.classifiers.embeddings import Channels, Corpus, word2vec
 from wenliu.training.classifiers.encoding import commonest, encode
-from wenliu.training.classifiers.lessons import lot, texts_of
 from wenliu.training.classifiers.sentences import some
-from wenliu.training.datasets import Row, load, load_for_training
+from wenliu.training.datasets import Row, load, load_for_training, percentile
 from wenliu.training.loop import Schedule
 from wenliu.training.networks.typo import TypoSettings
 from wenliu.training.papers.study import Paper, Split, Study, Variant, scaled, segmenter
-from wenliu.training.papers.vectors import PIECES, Pretrained
+from wenliu.training.papers.vectors import PIECES, fused
 
 WINDOW = 50
 FEWEST_USES = 6
@@ -45,13 +45,13 @@ def paper(data: Path, work: Path, scale: float | None) -> Paper:
     split = cache(lambda fold: _split(data))
 
     @cache
-    def pretrained(width: int) -> Pretrained:
+    def pretrained(width: int) -> Channels:
         file = work / f"vectors-{width}.pt"
-        return Pretrained.kept(file, lambda: _pretrain(data, split(0), width))
+        return Channels.cached(file, lambda: _pretrain(data, split(0), width))
 
     def variant(full: TypoSettings) -> Variant:
         network = scaled(full, scale, "embedding", "filters", "hidden")
-        return Variant(network, lambda _: pretrained(network.embedding).fused([1]), SCHEDULE, 1536)
+        return Variant(network, lambda _: fused(pretrained(network.embedding), [1]), SCHEDULE, 1536)
 
     variants = {name: variant(network) for name, network in NETWORKS.items()}
     measures = ("precision", "recall", "F1", "false-positive rate", "accuracy")
@@ -69,8 +69,8 @@ def _split(data: Path) -> Split:
     """Nearly every training row has an error, so its correction joins it, on the same side."""
     rows = load_for_training(data, "sighan14/train") + load_for_training(data, "sighan15/train")
     rows += [{**row, "text": row["corrected"]} for row in rows if row["text"] != row["corrected"]]
-    training = [row for row in rows if lot(row["corrected"]) >= 10]
-    validation = [row for row in rows if lot(row["corrected"]) < 10]
+    training = [row for row in rows if percentile(row["corrected"]) >= 10]
+    validation = [row for row in rows if percentile(row["corrected"]) < 10]
     test = load(data, "sighan14/test")
     # In one batch, all that a pair has in common cancels out of the gradient.
     _, pairs = np.unique([row["corrected"] for row in training], return_inverse=True)
@@ -81,7 +81,7 @@ def _flagged(rows: Iterable[Row]) -> list[Row]:
     return [{**r, "label": "clean" if r["text"] == r["corrected"] else "faulty"} for r in rows]
 
 
-def _pretrain(data: Path, split: Split, width: int) -> Pretrained:
+def _pretrain(data: Path, split: Split, width: int) -> Channels:
     """The paper read all of Wikipedia. The public set is a small part, so news and chat join it."""
     rows = load(data, "corpus_wikipedia/all") + load(data, "corpus_kdconv/all")
     rows += some(load(data, "corpus_sogou_news/all"), NEWS_PARAGRAPHS)
@@ -89,4 +89,4 @@ def _pretrain(data: Path, split: Split, width: int) -> Pretrained:
     texts = encode(texts_of(rows), segmenter("zh"))
     _, uses = np.unique(texts.columns["words"], return_counts=True)
     lexicon = commonest(texts, int(np.sum(uses >= FEWEST_USES)), PIECES)
-    return Pretrained(lexicon, [word2vec(Corpus.of(texts, lexicon), width, epochs=5)])
+    return Channels(lexicon, [word2vec(Corpus.of(texts, lexicon), width, epochs=5)])

@@ -1,23 +1,28 @@
 """question_en: the TREC answer types, distilled from e5-small-v2."""
 
 import re
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from wenliu.schemas.manifest import Probe, Segmenter
+from wenliu.tensors.arrays import Array
+from wenliu.training.classifiers import teachers
+from wenliu.training.classifiers.dataset import Dataset
 from wenliu.training.classifiers.encoding import Lexicon
 from wenliu.training.classifiers.features import encoded_alone
 from wenliu.training.classifiers.patterns import Patterns
-from wenliu.training.classifiers.question_course import QuestionCourse, build_question_model
+from wenliu.training.classifiers.question import TEMPERATURE, QuestionRecipe, build_question_model
 from wenliu.training.classifiers.sentences import sentences, some
-from wenliu.training.classifiers.teachers import FineTuning
 from wenliu.training.datasets import load, load_for_training
 from wenliu.training.hub import ENGLISH_ENCODER
 from wenliu.training.pretrained import pretrained_vectors
 
 TEACHER = "intfloat/e5-small-v2"
+PLAN = teachers.FineTuning(TEACHER, layers=12, frozen=4, learning_rate=2e-4)
 
 _INTERROGATIVE = re.compile(r"(?i)\b(what|which|who|whose|where|when|why|how)\b")
 _AUXILIARY = re.compile(r"(?i)(is|are|was|were|do|does|did|can|could|will|would|should|has|have)\b")
@@ -39,12 +44,12 @@ def build(data: Path, repository: Path, work: Path) -> None:
         alone = encoded_alone(ENGLISH_ENCODER, lexicon.words, 160, work)
         return torch.cat([alone, pretrained_vectors(TEACHER, lexicon.words, 96)], dim=1), None
 
-    course = QuestionCourse(
+    recipe = QuestionRecipe(
         lang="en",
         segmenter=Segmenter(name="english"),
         probe=Probe(text="What city is the capital of Kenya?", answer="LOC"),
         benchmark="trec",
-        teacher=FineTuning(TEACHER, layers=12, frozen=4, learning_rate=2e-4),
+        teacher=partial(_ask_teacher, work),
         features=features,
         function_words=frozenset(_FUNCTION_WORDS.split()),
         variants=30_000,
@@ -52,7 +57,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
         yes_or_no=[{"text": t, "label": "DESC:desc"} for t in yes_or_no],
         statements=[text for text in dict.fromkeys(told) if "?" not in text],
         patterns=Patterns("en", _fillers(news)),
-        dressings=[
+        frames=[
             "{hello}{question}{please}",
             "{hello}{tell}(|,) {question}",
             "({statement}|{statement}|{mine} is {faulty})(.|.|,) {question}",
@@ -63,11 +68,22 @@ def build(data: Path, repository: Path, work: Path) -> None:
         full_stops="(|||.|.|.|.|.|.|!|?)",
         # These four pay on TREC's validation rows, and not on HIT's.
         dropout=0.3,
-        perturbation=1.0,
+        perturbation=0.3,
         coarse_too=True,
         free_words=1500,
     )
-    build_question_model(course, data, repository, work)
+    build_question_model(recipe, data, repository, work)
+
+
+def _ask_teacher(work: Path, gold: Dataset, texts: Sequence[str]) -> Array:
+    assert gold.targets is not None
+    examples = list(zip(gold.texts, torch.from_numpy(gold.targets > 0).split(1), strict=True))
+    heads, checkpoint = [gold.targets.shape[1]], work / "teacher.pt"
+    teacher = teachers.remembered(
+        lambda: teachers.fine_tuned(PLAN, examples[200:], examples[:200], heads, checkpoint),
+        work / "teacher_logits.pt",
+    )
+    return (torch.cat(teacher(texts)) / TEMPERATURE).softmax(1).numpy()
 
 
 def _fillers(news: list[str]) -> dict[str, list[str]]:

@@ -1,84 +1,116 @@
-"""sentiment_zh: shop, hotel and book reviews, and Weibo posts."""
+"""sentiment_zh: support chat, shop, hotel and book reviews, and Weibo posts."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from wenliu.schemas.manifest import Probe, Segmenter
+from wenliu.tensors.arrays import Array
+from wenliu.training.annotations import Annotated
+from wenliu.training.chinese.augmentation import Augmenter
+from wenliu.training.chinese.corpus import SHOPS, Corpus
+from wenliu.training.chinese.teacher import OPINIONS, Teacher
+from wenliu.training.classifiers.dataset import Dataset, labelled, opening, texts_of
 from wenliu.training.classifiers.features import chinese_features
-from wenliu.training.classifiers.lessons import hold_out, labelled, opening, texts_of
 from wenliu.training.classifiers.patterns import Patterns
 from wenliu.training.classifiers.sentences import sentences, some
-from wenliu.training.classifiers.sentiment_course import (
-    CLASSES,
-    SentimentCourse,
-    build_sentiment_model,
-)
-from wenliu.training.datasets import load, load_for_training
+from wenliu.training.classifiers.sentiment import CLASSES, SentimentRecipe, build_sentiment_model
+from wenliu.training.datasets import load
 
-# Never trained on, to see how the model does on a kind of goods that it has not met.
-LEFT_OUT = ("蒙牛", "热水器")
 # Reviews of these weigh good against bad, and take longer to learn than the rest.
 MIXED = ("酒店", "书籍", "计算机", "手机")
 
 
 def build(data: Path, repository: Path, work: Path) -> None:
-    build_sentiment_model(course(data, work), repository, work)
+    corpus = Corpus(data)
+    build_sentiment_model(recipe(corpus, Teacher(corpus, work), work), repository, work)
 
 
-def course(data: Path, work: Path) -> SentimentCourse:
-    dev = load_for_training(data, "chnsenticorp/dev")
-    chnsenticorp = {opening(r["text"]): r for r in load_for_training(data, "chnsenticorp/train")}
-    shops = load_for_training(data, "online_shopping_10_cats/all")
-    milk, heaters = ([row for row in shops if row["category"] == kind] for kind in LEFT_OUT)
-    shops = [r for r in shops if r["category"] not in LEFT_OUT]
-    shops, held_shops = hold_out([r for r in shops if opening(r["text"]) not in chnsenticorp], 3)
-    posts, held_posts = hold_out(load_for_training(data, "weibo2018/train"), 8)
-    return SentimentCourse(
+def recipe(corpus: Corpus, teacher: Teacher, work: Path) -> SentimentRecipe:
+    chnsenticorp = {opening(row["text"]): row for row in corpus.training("chnsenticorp/train")}
+    shops = [row for row in corpus.training(SHOPS) if opening(row["text"]) not in chnsenticorp]
+    public = {name: rows for name, rows in corpus.validation.items() if name != "hit_questions"}
+    validation = {name: labelled(rows, CLASSES) for name, rows in public.items()}
+    # The milk rows are posts that name a brand, and many of them are news.
+    validation["left-out milk"] = replace(validation["left-out milk"], applies=None)
+    validation["chat"] = _annotated(corpus.customers("dev"))
+    validation["model-labelled reviews"] = _annotated(corpus.reviews("dev"))
+    others = [*_messages(corpus, teacher), *_prose(corpus)]
+    return SentimentRecipe(
         lang="zh",
         segmenter=Segmenter(name="rjieba"),
         probe=Probe(text="质量很好，物流也快，非常满意", answer="positive"),
         features=partial(chinese_features, work=work),
-        words=40_000,
-        ngram_slots=1 << 20,
+        words=45_000,
         reviews=[
-            labelled(list(chnsenticorp.values()), CLASSES, visits=1.6),
-            labelled([r for r in shops if r["category"] in MIXED], CLASSES, visits=0.9),
-            labelled([r for r in shops if r["category"] not in MIXED], CLASSES, visits=0.4),
-            labelled(posts, CLASSES, visits=1.1),
+            labelled(list(chnsenticorp.values()), CLASSES, repeats=1.6),
+            labelled([r for r in shops if r["category"] in MIXED], CLASSES, repeats=0.9),
+            labelled([r for r in shops if r["category"] not in MIXED], CLASSES, repeats=0.3),
+            labelled(corpus.training("weibo2018/train"), CLASSES, repeats=0.8),
         ],
-        extra=[],
-        neutral=_neutral(data),
-        validation={
-            "chnsenticorp": labelled(dev, CLASSES),
-            "shops": labelled(held_shops, CLASSES),
-            "weibo2018": labelled(held_posts, CLASSES),
-            # The milk rows are posts that name a brand, and many of them are news.
-            "left-out milk": labelled(milk, CLASSES, applies=None),
-            "left-out heaters": labelled(heaters, CLASSES),
-        },
-        tests=load(data, "chnsenticorp/test") + load(data, "weibo2018/test"),
+        others=[dataset.without(corpus.reserved) for dataset in others],
+        validation=validation,
+        tests=(),
     )
 
 
-def _neutral(data: Path) -> list[str]:
-    """Questions, news, law and encyclopedia sentences, less those with a word of opinion."""
-    patterns = Patterns("zh")
+def _messages(corpus: Corpus, teacher: Teacher) -> list[Dataset]:
+    """Chats and short reviews, with labels of their own or the teacher's."""
+    augmenter = Augmenter()
+    known = _annotated(corpus.annotated + corpus.written)
+    chat = _from_shares(corpus.unlabelled_chat, teacher.opinions(corpus.unlabelled_chat))
+    # Whoever writes a review nearly always has an opinion.
+    shares = teacher.opinions(corpus.unlabelled_reviews)
+    shares[shares[:, 2] < 0.8, 2] = 0
+    reviews = _from_shares(corpus.unlabelled_reviews, shares / shares.sum(1, keepdims=True))
+    asides = [r.text for r in corpus.annotated if r.sentiment == "no_opinion" and len(r.text) < 20]
+    return [
+        replace(known, repeats=1.5),
+        replace(known, texts=[*map(augmenter.retyped, known.texts)]),
+        replace(known, texts=augmenter.joined(known.texts, asides), repeats=0.3),
+        replace(chat, texts=[*map(augmenter.retyped, chat.texts)], repeats=0.4),
+        replace(chat, repeats=0.6),
+        replace(reviews, repeats=0.8),
+        Dataset([augmenter.code() for _ in range(1500)], applies=0),
+    ]
+
+
+def _prose(corpus: Corpus) -> list[Dataset]:
+    """Everyday posts and patterns, and questions, news and law that have no word of opinion."""
+    data, patterns = corpus.data, Patterns("zh")
     words = [word for word in patterns.options("good") + patterns.options("bad") if len(word) > 1]
     opinion = re.compile("|".join([*words, "[很真太挺不][好差棒烂]", "！"]))
     news = some(load(data, "corpus_sogou_news/all"), 15_000)
     texts = [
-        *texts_of(load_for_training(data, "hit_questions/train")),
-        *texts_of(load(data, "questions_unlabelled/cmrc2018")),
-        *some(sentences(load(data, "corpus_kdconv/all"), 5, 60), 12_000),
-        *some(sentences(load(data, "corpus_wikipedia/all"), 6, 100), 8000),
-        *some(sentences(load(data, "corpus_xinwen_lianbo/all"), 6, 100), 5000),
+        *texts_of(corpus.training("hit_questions/train")),
+        *texts_of(some(load(data, "questions_unlabelled/cmrc2018"), 4000)),
+        *some(sentences(load(data, "corpus_kdconv/all"), 5, 60), 8000),
+        *some(sentences(load(data, "corpus_wikipedia/all"), 6, 100), 6000),
+        *some(sentences(load(data, "corpus_xinwen_lianbo/all"), 6, 100), 4000),
         *some(sentences(some(load(data, "corpus_laws/all"), 3000), 6, 100), 2000),
-        *sentences(load_for_training(data, "cscd_ns/dev"), 6, 140),
-        *some(sentences(news, 6, 100), 12_000),
-        *some(sentences(load_for_training(data, "sighan15/train"), 5, 40), 2000),
+        *sentences(corpus.training("cscd_ns/dev"), 6, 140),
+        *some(sentences(news, 6, 100), 8000),
     ]
     plain = [text for text in texts if not opinion.search(text)]
-    clauses = [clause for text in plain for clause in text.split("，")[:-1] if len(clause) > 5]
     paragraphs = texts_of(some(load(data, "corpus_wikipedia/all"), 600) + news[:600])
-    return [*plain, *some(clauses, 8000), *paragraphs]
+    posts = [row for row in corpus.training("ewect/train") if len(row["text"]) <= 60]
+    written = patterns.sentences("statements", 600) + patterns.sentences("revision", 800)
+    return [
+        Dataset(plain + paragraphs, applies=0, repeats=0.3),
+        labelled([row for row in posts if row["label"] in CLASSES], CLASSES, repeats=0.2),
+        labelled([row for row in written if row["label"] in CLASSES], CLASSES, repeats=0.4),
+        Dataset([row["text"] for row in written if row["label"] not in CLASSES], None, 0, 0.2),
+    ]
+
+
+def _annotated(rows: Sequence[Annotated]) -> Dataset:
+    shares = np.eye(len(OPINIONS))[[OPINIONS.index(row.sentiment) for row in rows]]
+    return _from_shares([row.text for row in rows], shares)
+
+
+def _from_shares(texts: Sequence[str], shares: Array) -> Dataset:
+    return Dataset(texts, shares[:, :2].astype(np.float32), applies=1 - shares[:, 2])

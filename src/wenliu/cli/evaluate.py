@@ -20,6 +20,10 @@ def evaluate(
         typer.Option(help="Your own rows for one --task: text, and label or corrected."),
     ] = None,
     label_field: Annotated[str | None, typer.Option(help="The column of --file's labels.")] = None,
+    map_label: Annotated[
+        list[str] | None, typer.Option(help="YOURS=OURS, such as 5=positive; repeatable.")
+    ] = None,
+    errors: Annotated[int, typer.Option(min=0, help="List this many wrong rows of --file.")] = 20,
     lang: Annotated[
         Literal["zh", "en"] | None, typer.Option(help="Only this language's benchmarks.")
     ] = None,
@@ -44,34 +48,12 @@ def evaluate(
     if cost and triton.triton:
         raise WenliuError("--cost times the models in this process, so leave --triton out.")
     with needs_extra("train", "Evaluation"):
-        from wenliu.api import Wenliu
-        from wenliu.engines import SHIPPED_MODELS
-        from wenliu.training.evaluation import benchmarks, report
+        from wenliu.training.evaluation.options import Evaluation
 
-    with Wenliu(models=models, triton=triton) as wenliu:
-        for task in wenliu.tasks:
-            if task == "typo":
-                if lang != "en":
-                    from wenliu.training.evaluation.typos import evaluate_typos
-
-                    plot = plots / "typo.png" if plots else None
-                    evaluate_typos(
-                        models,
-                        triton,
-                        files,
-                        data=data,
-                        file=file,
-                        label_field=label_field,
-                        clean=clean,
-                        false_alarm_rate=false_alarm_rate,
-                        plot=plot,
-                        limit=limit,
-                    )
-                continue
-            sets = [benchmarks.from_file(task, file, files, label_field)] if file else []
-            for benchmark in [*sets, *(benchmarks.public(data, task, lang) if data else ())]:
-                report.show(wenliu, benchmark.limited(limit), baseline=baseline, plots=plots)
-                if cost and benchmark.lang:
-                    from wenliu.training.evaluation.cost import compare
-
-                    print(compare(models.model_repo or SHIPPED_MODELS, benchmark))
+        Evaluation(
+            *(models, triton, files, data, file, label_field, lang, baseline, cost, plots, limit),
+            label_names=map_label or (),
+            errors=errors,
+            clean=clean,
+            false_alarm_rate=false_alarm_rate,
+        ).run()

@@ -1,6 +1,5 @@
 """`wenliu train`."""
 
-import re
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,15 +7,19 @@ from typing import Annotated, Literal
 import typer
 
 from wenliu.schemas.errors import WenliuError, needs_extra
-from wenliu.schemas.messages import DEAD_LETTER, INPUT, Language
+from wenliu.schemas.messages import Language
 from wenliu.settings import FileSettings
 
 Recipe = Literal[
-    "question_zh", "question_en", "sentiment_zh", "sentiment_en", "typo_zh", "typo_verifier_zh"
+    "question_zh",
+    "question_en",
+    "sentiment_zh",
+    "sentiment_en",
+    "aspect_zh",
+    "typo_zh",
+    "typo_verifier_zh",
 ]
 _OWN, _SHIPPED = "Your own data", "A shipped model"
-# A frequency and a tag, as in jieba's own dictionaries, but not the end of "iPhone 15 pro".
-_JIEBA_COLUMNS = re.compile(r"(?<=[^ -~])\s+\d+(\s+[a-z]+)?$|\s+\d+\s+(n[a-z]{0,3}|eng)$")
 
 
 def train(
@@ -58,49 +61,10 @@ def train(
             )
             print(f"Exported {model_repo / recipe}.")
         elif task and file and not (recipe or data):
-            _train_own(task, file, files, label_field, lang, dictionary, model_repo)
+            from wenliu.training.custom.own_file import OwnFile
+
+            OwnFile(task, file, files, label_field, lang, dictionary).train(model_repo)
         else:
             raise WenliuError(
                 "Give either --task NAME and --file FILE, or a RECIPE and --data DIR."
             )
-
-
-def _train_own(
-    task: str,
-    file: Path,
-    files: FileSettings,
-    label_field: str | None,
-    lang: Language | None,
-    dictionary: Path | None,
-    repository: Path,
-) -> None:
-    """Everything is checked before torch, which is slow to load, is imported."""
-    from wenliu.files import read_examples, read_terms
-    from wenliu.training.custom.examples import in_one_language, prepare
-
-    reserved = (INPUT, DEAD_LETTER, "typo_verifier")
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", task) or task in reserved:
-        raise WenliuError(
-            "A task names a topic: use ASCII letters, digits, - and _, "
-            f"and none of {', '.join(reserved)}."
-        )
-    words = [_JIEBA_COLUMNS.sub("", term) for term in read_terms(dictionary)] if dictionary else []
-    answer = "corrected" if task == "typo" else "label"
-    required = ("text", answer) if label_field or task != "typo" else ("text",)
-    columns = {"text": files.text_field, answer: label_field}
-    rows = read_examples(file, required, columns, files.encoding)
-    if task == "typo":
-        _, rows = in_one_language(file, rows, "zh")
-        from wenliu.training.custom.typo import adapt_typo_model
-
-        trained = adapt_typo_model(file, rows, words)
-    else:
-        examples = prepare(file, rows, lang)
-        if words and examples.lang != "zh":
-            raise WenliuError("--dictionary is for Chinese; English is cut at its spaces.")
-        from wenliu.training.custom.classifier import train_classifier
-
-        trained = train_classifier(task, examples, words)
-    from wenliu.training.custom.release import release
-
-    release(trained, file, repository)

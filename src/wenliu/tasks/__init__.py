@@ -4,13 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from wenliu.formats.text import printable
+from wenliu.tasks.aspect.task import AspectTask
 from wenliu.tasks.classifier.task import ClassifierTask
 from wenliu.tasks.kind import Finding, Mention, Task
 from wenliu.tasks.typo.task import TypoTask
 
 __all__ = ["KINDS", "Finding", "Task", "columns_of", "describe", "labels_of", "mentions_of"]
 
-KINDS: Mapping[str, type[Task[Any]]] = {"classifier": ClassifierTask, "typo": TypoTask}
+KINDS: Mapping[str, type[Task[Any]]] = {
+    "classifier": ClassifierTask,
+    "typo": TypoTask,
+    "aspect": AspectTask,
+}
 """By the `kind` in a model's manifest."""
 
 _BY_ANSWER_FIELD = {kind.answer_field: kind for kind in KINDS.values()}

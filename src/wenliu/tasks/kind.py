@@ -34,12 +34,16 @@ class Task(ABC, Generic[M]):
 
     answer_field: ClassVar[str]  # the field that only this kind's results have
     by_default: ClassVar[bool] = True  # whether it runs without being named
+    # As MODULE:FUNCTION, since they need the `train` extra, which a worker does without.
+    evaluator: ClassVar[str]  # scores the task, given its name and an `Evaluation`
+    trainer: ClassVar[str] = "wenliu.training.custom.own_file:train_classifier"
 
     def __init__(
         self, engine: Engine, model: Model[M], served: Sequence[Model[Any]], settings: ModelSettings
     ) -> None:
         """`served` is every model of the engine, for a task that has a second stage."""
         self.engine, self.model = engine, model
+        self.threshold = settings.threshold(model.manifest.task)
 
     @abstractmethod
     async def run(self, text: Segmented, rows: Array) -> Sequence[Finding]:

@@ -21,3 +21,10 @@ def positions(lengths: Array) -> Array:
     starts, _ = bounds(lengths)
     within: Array = np.arange(lengths.sum()) - np.repeat(starts, lengths)
     return within
+
+
+def softmax(logits: Array) -> Array:
+    """Over the last axis."""
+    shares: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    shares /= shares.sum(axis=-1, keepdims=True)
+    return shares

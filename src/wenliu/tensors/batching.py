@@ -37,13 +37,18 @@ def cut_evenly(starts: Array, ends: Array, longest: int) -> Windows:
     return Windows(owners, starts[owners] + first, last - first)
 
 
-def group_by_length(lengths: Array, budget: int = TOKEN_BUDGET) -> Iterator[Array]:
-    """Row indices, longest first. A group ends at the budget, or when padding outweighs a call."""
+def group_by_length(
+    lengths: Array,
+    budget: int = TOKEN_BUDGET,
+    most_padding: int = CALL_COST_IN_TOKENS,
+    most_rows: int = TOKEN_BUDGET,
+) -> Iterator[Array]:
+    """Row indices, longest first. A group ends at the budget of padded tokens, or at a limit."""
     order = np.argsort(-lengths, kind="stable")
     while len(order):
         width = lengths[order[0]]
-        padding = np.cumsum(width - lengths[order[: max(budget // width, 1)]])
-        size = np.searchsorted(padding, CALL_COST_IN_TOKENS, side="right")
+        padding = np.cumsum(width - lengths[order[: min(max(budget // width, 1), most_rows)]])
+        size = np.searchsorted(padding, most_padding, side="right")
         yield order[:size]
         order = order[size:]
 

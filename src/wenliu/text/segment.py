@@ -72,6 +72,12 @@ class Segmented:
         starts = self._words[0]
         return np.searchsorted(starts, self.text.starts), np.searchsorted(starts, self.text.ends)
 
+    @property
+    def word_offsets(self) -> Array:
+        """Where each word starts in its text as sent."""
+        offsets: Array = self.text.offsets[self._words[0]]
+        return offsets
+
     def word_strings(self) -> list[list[str]]:
         joined = self.text.joined()
         starts, lengths, _ = self._words

@@ -8,15 +8,19 @@ from wenliu.engines import infer_windows
 from wenliu.schemas.manifest import ClassifierManifest
 from wenliu.schemas.messages import Classification
 from wenliu.tasks.kind import DECIMALS, Finding, Task
-from wenliu.tensors.arrays import Array
+from wenliu.tensors.arrays import Array, softmax
 from wenliu.tensors.batching import Windows, cut_evenly
 from wenliu.text import Segmented
 
 
 class ClassifierTask(Task[ClassifierManifest]):
     answer_field = "label"
+    evaluator = "wenliu.training.evaluation.classifier:evaluate"
 
     async def run(self, text: Segmented, rows: Array) -> list[Classification]:
+        return interpret(self.model.manifest, await self._logits(text, rows), self.threshold)
+
+    async def _logits(self, text: Segmented, rows: Array) -> Array:
         manifest, (starts, ends) = self.model.manifest, text.word_bounds
         windows = cut_evenly(starts[rows], ends[rows], manifest.window)
         logits = np.empty((len(windows), len(manifest.labels) + 1))
@@ -24,7 +28,7 @@ class ClassifierTask(Task[ClassifierManifest]):
             self.engine, self.model, text.word_columns, windows
         ):
             logits[group] = outputs[0]
-        return interpret(manifest, mean_by_owner(logits, windows))
+        return mean_by_owner(logits, windows)
 
     @staticmethod
     def blank() -> Classification:
@@ -44,7 +48,7 @@ class ClassifierTask(Task[ClassifierManifest]):
         return {f"{name}_fine_label": finding["fine_label"]} if "fine_label" in finding else {}
 
     async def passes_probe(self, text: Segmented, rows: Array) -> bool:
-        (finding,) = await self.run(text, rows)
+        (finding,) = interpret(self.model.manifest, await self._logits(text, rows))
         return finding["label"] == self.model.manifest.probe.answer
 
 
@@ -57,10 +61,14 @@ def mean_by_owner(logits: Array, windows: Windows) -> Array:
     return means
 
 
-def interpret(manifest: ClassifierManifest, logits: Array) -> list[Classification]:
-    """Read [texts, classes + 1] logits, whose last column says that the task does not apply."""
-    leaves = np.exp(logits[:, :-1] - logits[:, :-1].max(axis=1, keepdims=True))
-    leaves /= leaves.sum(axis=1, keepdims=True)
+def interpret(
+    manifest: ClassifierManifest, logits: Array, threshold: float | None = None
+) -> list[Classification]:
+    """Read [texts, classes + 1] logits, whose last column says that the task does not apply.
+
+    A user's `threshold` is the least probability that the task applies.
+    """
+    leaves = softmax(logits[:, :-1])
     labels = list(dict.fromkeys(manifest.labels))
     parents = np.array([labels.index(label) for label in manifest.labels])
     # einsum, as a matrix product would wake a pool of BLAS threads that then spin.
@@ -83,7 +91,8 @@ def interpret(manifest: ClassifierManifest, logits: Array) -> list[Classificatio
             finding["fine_probability"] = probability
     if gate := manifest.gate:
         inapplicable = (1 + np.tanh(logits[:, -1] / 2)) / 2  # a sigmoid that cannot overflow
-        for row in np.flatnonzero(inapplicable > gate.threshold).tolist():
+        most = gate.threshold if threshold is None else 1 - threshold
+        for row in np.flatnonzero(inapplicable > most).tolist():
             findings[row] = {
                 "label": None,
                 "probability": None,

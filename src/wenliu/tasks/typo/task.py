@@ -51,6 +51,8 @@ def find_verifier(models: Sequence[Model[Any]]) -> Model[VerifierManifest]:
 
 class TypoTask(Task[TypoManifest]):
     answer_field = "has_error"
+    evaluator = "wenliu.training.evaluation.typos:evaluate"
+    trainer = "wenliu.training.custom.own_file:train_typo_detector"
 
     def __init__(
         self,

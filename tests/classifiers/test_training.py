@@ -8,13 +8,16 @@ from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
 from wenliu.tensors.batching import pad
 from wenliu.training.classifiers import teachers
 from wenliu.training.classifiers.augmentation import variants
+from wenliu.training.classifiers.calibration import finish
+from wenliu.training.classifiers.dataset import Dataset, labelled, opening
 from wenliu.training.classifiers.encoding import commonest, encode
-from wenliu.training.classifiers.fitting import Exam, finish, teach
-from wenliu.training.classifiers.lessons import Lesson, hold_out, labelled, opening
-from wenliu.training.classifiers.ngrams import distinct_slots
+from wenliu.training.classifiers.fitting import train
+from wenliu.training.classifiers.ngrams import NgramFeatures, Ngrams, hashed_ngrams
 from wenliu.training.classifiers.patterns import Patterns
-from wenliu.training.classifiers.served import Scorer
+from wenliu.training.classifiers.served import Ensemble, Scorer
+from wenliu.training.classifiers.validation import Validation
 from wenliu.training.classifiers.vectors import Table, WordVectors
+from wenliu.training.datasets import hold_out
 from wenliu.training.loop import Schedule, to_tensors
 from wenliu.training.networks.question import QuestionSettings
 
@@ -39,24 +42,54 @@ def test_folded_vectors_equal_the_trained_ones_for_known_and_unknown_words():
     folded = vectors.folded()
     found, expected = (v(inputs["words"], inputs["pieces"]) for v in (folded, vectors))
     torch.testing.assert_close(found, expected, atol=2.5 * folded.step, rtol=0)
-    assert not torch.equal(found[0, 1], found[0, 4]), "a stranger's pieces are read"
+    assert not torch.equal(found[0, 1], found[0, 4]), "an unknown word's pieces are read"
 
 
-def test_each_distinct_ngram_counts_once_and_padding_not_at_all():
-    words = torch.from_numpy(inputs_for(["a b a b a", "b a", "a b"])["words"])
-    long, backward, forward = (
-        [n for n in row if n] for row in distinct_slots(words, None, 1 << 20).tolist()
+def test_ngrams_know_word_order_and_ignore_padding():
+    inputs = inputs_for(["a b a b a", "b a", "a b"])
+    slots = hashed_ngrams(
+        *(torch.from_numpy(inputs[n]) for n in ("words", "pieces")), False, 1 << 20
     )
-    assert len(long) == len(set(long)) == 6  # a, b, ab, ba, aba, bab
+    long, backward, forward = ([n for n in row if n] for row in slots.tolist())
+    assert (len(long), len(set(long))) == (12, 6)  # a, b, ab, ba, aba, bab
     assert len(forward) == len(backward) == 3
     assert set(forward) != set(backward)
     assert set(forward) | set(backward) < set(long)
 
 
-def test_finishing_calibrates_and_keeps_the_gate_within_its_allowance():
+def test_served_ngrams_compute_the_features_that_they_were_fitted_on():
+    texts = encode(["质量很好很好", "太差了，不推荐购买", "好"], Segmenter(name="rjieba"))
+    features = NgramFeatures.of(texts, 64, most=20, with_pieces=True)
+    weights = np.random.default_rng(0).normal(size=(len(features.idf), 3))
+    ngrams = Ngrams(features, weights, np.zeros(3))
+    served = ngrams(**to_tensors(pad(texts.columns, texts.windows(64)), ngrams))
+    np.testing.assert_allclose(served[features.owners], features.matrix @ weights, atol=0.03)
+
+
+def test_the_network_reads_only_the_rows_of_which_the_first_scorer_is_unsure():
+    class Constant(torch.nn.Module):
+        def __init__(self, logits):
+            super().__init__()
+            self.logits = torch.tensor(logits)
+
+        def forward(self, words, pieces, tags, lengths):
+            self.read = words.shape
+            return self.logits[lengths - 1]
+
+    # Sure of a skip, unsure of the class, and sure of both.
+    first = Constant([[0.0, 0.0, 3.0], [0.0, 1.0, -5.0], [0.0, 3.0, -3.0]])
+    network = Constant([[9.0, 0.0, 0.0]] * 3)
+    ensemble = Ensemble([first, network], 3)
+    ensemble.exit_above = 2.0
+    logits = ensemble(**to_tensors(inputs_for(["a", "a b", "a b c"]), ensemble))
+    assert network.read == (1, 2)
+    torch.testing.assert_close(logits, torch.tensor([[0.0, 0, 3], [9, 1, -5], [0, 3, -3]]))
+
+
+def test_finishing_calibrates_the_probabilities():
     classes, words = ["no", "yes"], [f"word{n}" for n in range(40)]
     taught = [{"text": f"{label} {word}", "label": label} for label in classes for word in words]
-    # A fifth of the validation labels contradict the lessons, and a tenth look like statements.
+    # A fifth of the validation labels contradict the datasets.
     noisy = [
         {**r, "label": classes[r["label"] == "no"]} if n % 5 == 0 else r
         for n, r in enumerate(taught)
@@ -70,23 +103,20 @@ def test_finishing_calibrates_and_keeps_the_gate_within_its_allowance():
         labels=tuple(classes),
         gate=Gate(reason="no_opinion", threshold=0.5),
     )
-    doubtful = Lesson([*(row["text"] for row in taught), *(f"so {word}" for word in words[:9])])
-    exam = Exam.of(manifest, {"noisy": labelled(noisy, classes), "doubtful": doubtful})
-    lessons = [
-        labelled(taught, classes, visits=5),
-        Lesson([f"so {w}" for w in words], None, False, 5),
+    validation = Validation.of(manifest, {"noisy": labelled(noisy, classes)})
+    datasets = [
+        labelled(taught, classes, repeats=5),
+        Dataset([f"so {w}" for w in words], None, 0, 5),
     ]
-    vectors = vectors_for([text for lesson in lessons for text in lesson.texts])
+    vectors = vectors_for([text for dataset in datasets for text in dataset.texts])
     scorer = Scorer(vectors, QuestionSettings(8, 0, 8).network(3))
-    teach(scorer, lessons, exam, Schedule(epochs=1, learning_rate=0.03), batch_words=16)
+    train(scorer, datasets, validation, Schedule(epochs=1, learning_rate=0.03), batch_words=16)
 
-    served = finish(scorer, exam, may_skip=0.05)
-    confidences = torch.from_numpy(exam.logits(served.scorer, "noisy")[:, :2]).softmax(1).amax(1)
+    served = finish(scorer, validation)
+    confidences = (
+        torch.from_numpy(validation.logits(served.scorer, "noisy")[:, :2]).softmax(1).amax(1)
+    )
     assert confidences.mean() == pytest.approx(0.8, abs=0.03)
-    gate = ClassifierManifest.model_validate_json(bytes(served.manifest.tolist())).gate
-    odds = torch.from_numpy(exam.logits(served.scorer, "doubtful")[:, 2]).sigmoid()
-    assert gate.threshold > 0.5
-    assert (odds > gate.threshold).float().mean() <= 0.07
 
 
 def test_copies_of_a_text_are_held_out_together():
@@ -96,10 +126,12 @@ def test_copies_of_a_text_are_held_out_together():
     assert 15 < len(validation) < 45
 
 
-def test_a_lesson_drops_a_held_out_text_even_when_it_was_cut_short():
+def test_a_dataset_drops_a_held_out_text_even_when_it_was_cut_short():
     review = "The room was small, the lift was broken, and nobody at the desk cared."
-    lesson = Lesson([review, "Fine."], np.eye(2)).without(frozenset([opening(review[:50].upper())]))
-    assert (lesson.texts, lesson.labels.tolist()) == (["Fine."], [1])
+    dataset = Dataset([review, "Fine."], np.eye(2)).without(
+        frozenset([opening(review[:50].upper())])
+    )
+    assert (dataset.texts, dataset.labels.tolist()) == (["Fine."], [1])
 
 
 @pytest.mark.parametrize("lang", ["zh", "en"])
@@ -125,11 +157,11 @@ def test_a_teacher_is_asked_only_about_new_texts(tmp_path):
 
     def teacher(texts):
         asked.extend(texts)
-        return torch.tensor([[float(len(text))] for text in texts])
+        return [torch.ones(len(text), 1) for text in texts]
 
     teachers.remembered(lambda: teacher, tmp_path / "kept.pt")(["a", "bb", "a"])
     again = teachers.remembered(lambda: teacher, tmp_path / "kept.pt")(["ccc", "bb"])
-    assert again.tolist() == [[3], [2]]
+    assert [rows.sum() for rows in again] == [3, 2]
     assert asked == ["a", "bb", "ccc"]
 
 
@@ -140,7 +172,9 @@ def test_a_fine_tuned_teacher_learns_its_labels(tmp_path):
     BertTokenizer({token: n for n, token in enumerate(tokens)}).save_pretrained(tmp_path)
     sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
     BertModel(BertConfig(vocab_size=9, intermediate_size=16, **sizes)).save_pretrained(tmp_path)
-    plan = teachers.FineTuning(str(tmp_path), layers=2, frozen=1, epochs=30, learning_rate=3e-3)
-    texts, labels = ["Who is it", "where is it", "who", "where"], [0, 1, 0, 1]
-    teacher = teachers.fine_tuned(plan, texts, labels, 2, tmp_path / "teacher.pt")
-    assert teacher(texts).argmax(1).tolist() == labels
+    plan = teachers.FineTuning(str(tmp_path), 2, 1, 40, 1e-2, spans=lambda text: [(0, 3)])
+    texts, labels = ["Who is it", "where is it", "who it", "where it"], [0, 1, 0, 1]
+    # The whole text has one label, and its first word the other.
+    examples = [(text, torch.eye(2)[[n, 1 - n]] > 0) for text, n in zip(texts, labels, strict=True)]
+    teacher = teachers.fine_tuned(plan, examples, examples, [2], tmp_path / "teacher.pt")
+    assert [rows.argmax(1).tolist() for rows in teacher(texts)] == [[n, 1 - n] for n in labels]

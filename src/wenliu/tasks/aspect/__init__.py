@@ -1,0 +1,1 @@
+"""What each clause of a text is about, and its sentiment on that."""

@@ -1,0 +1,1 @@
+"""What the Chinese question, sentiment and aspect recipes share: their texts and their teacher."""
