@@ -37,6 +37,7 @@ images:
 
 models:
   # The models to serve, each named TASK_LANGUAGE. They decide the tasks and the output topics.
+  # Add aspect_zh for the aspect task.
   names: [question_zh, question_en, sentiment_zh, sentiment_en, typo_zh]
   # They are copied from this image, whose tag defaults to images.tag...
   image: wenliu-models
@@ -46,6 +47,12 @@ models:
   path: ""
   # ...or Triton loads all that an s3://, gs:// or as:// repository holds.
   url: ""
+
+# Higher gives fewer, surer answers. null: the model's own.
+thresholds:
+  question: null
+  sentiment: null
+  aspect: null
 
 typos:
   # Also serves typo_verifier_zh, which the repository must hold.

@@ -61,13 +61,14 @@ class Analyzer:
             served = ", ".join(sorted(self._kinds))
             raise WenliuError(f"No model serves {min(missing)}. There are {served}.")
         in_order = [name for name in (*_FIRST_TASKS, *sorted(self._kinds)) if name in self._kinds]
-        self._allowed = tuple(dict.fromkeys(settings.task or in_order))
-        self.tasks = tuple(n for n in self._allowed if settings.task or self._kinds[n].by_default)
+        self.every_task = tuple(dict.fromkeys(settings.task or in_order))
+        """What a request may name."""
+        self.tasks = tuple(n for n in self.every_task if settings.task or self._kinds[n].by_default)
         """What a request gets unless it names its own."""
         self._tasks = {
             (name, language): KINDS[model.manifest.kind](engine, model, models, settings)
             for (name, language), model in chosen.items()
-            if name in self._allowed
+            if name in self.every_task
         }
 
     @property
@@ -77,7 +78,7 @@ class Analyzer:
     def narrowed(self, tasks: Sequence[str]) -> "Analyzer":
         """The same analyzer, which takes any other task for an unknown one."""
         narrowed = copy.copy(self)
-        narrowed.tasks = narrowed._allowed = tuple(task for task in self.tasks if task in tasks)
+        narrowed.tasks = narrowed.every_task = tuple(task for task in self.tasks if task in tasks)
         return narrowed
 
     async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
@@ -147,8 +148,8 @@ class Analyzer:
 
     def _refusal(self, route: _Route) -> BadMessage | None:
         for name in route.tasks:
-            if name not in self._allowed:
-                detail = f"Unknown task {name[:80]!r}. The tasks are {', '.join(self._allowed)}."
+            if name not in self.every_task:
+                detail = f"Unknown task {name[:80]!r}. The tasks are {', '.join(self.every_task)}."
                 return BadMessage("unknown_task", detail)
         return None
 

@@ -85,7 +85,7 @@ class Wenliu:
         except BaseException:
             self.close()
             raise
-        self.tasks = self._analyzer.tasks
+        self.tasks, self.every_task = self._analyzer.tasks, self._analyzer.every_task
         self.models = self._analyzer.models
 
     def analyze(

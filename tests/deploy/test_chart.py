@@ -59,10 +59,13 @@ def test_a_wrong_value_is_refused_by_name(setting, complaint):
 
 
 def test_numbers_arrive_as_they_were_written():
-    manifests = render(BROKERS, "--set=typos.threshold=0.75", images={"tag": 20270102})
+    manifests = render(
+        BROKERS, "--set=typos.threshold=0.75,thresholds.aspect=0", images={"tag": 20270102}
+    )
     worker = container(manifests, "worker")
     assert worker["image"] == "wenliu:20270102"
     assert environment(worker)["WENLIU_TYPO_THRESHOLD"] == "0.75"
+    assert environment(worker)["WENLIU_ASPECT_THRESHOLD"] == "0"
     assert environment(worker)["WENLIU_MAX_MESSAGE_BYTES"] == "1048588"
 
 
@@ -71,10 +74,10 @@ def test_optional_parts_are_off_by_default():
     assert kinds == {"Deployment", "Service", "PodDisruptionBudget", "NetworkPolicy"}
 
 
-def test_the_default_models_are_the_shipped_ones():
+def test_the_default_models_are_the_shipped_ones_that_run_unnamed():
     (copy,) = pod_of(find(render(BROKERS), "Deployment", "triton"))["spec"]["initContainers"]
     shipped = {f"/model_repo/{file.parent.name}" for file in SHIPPED_MODELS.glob("*/config.pbtxt")}
-    assert set(copy["args"][:-1]) == shipped
+    assert set(copy["args"][:-1]) == shipped - {"/model_repo/aspect_zh"}
 
 
 @pytest.mark.parametrize("name", VALUES)

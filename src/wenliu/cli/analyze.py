@@ -18,7 +18,6 @@ from wenliu.files.output import Results, check_output, write_table, write_whole
 from wenliu.formats.codec import encode
 from wenliu.formats.text import printable
 from wenliu.schemas.errors import BadMessage, WenliuError
-from wenliu.schemas.manifest import TaskManifest
 from wenliu.schemas.messages import Result
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 
@@ -53,7 +52,7 @@ def analyze(
 
     with Wenliu(models=models, triton=triton) as wenliu:
         if rows:
-            tasks = _every_task(wenliu) if report and not models.task else None
+            tasks = list(wenliu.every_task) if report else None
             name = file.name if file else "texts"
             _write_files(wenliu, inputs, rows, tasks, name, output, report)
         else:
@@ -86,12 +85,6 @@ def _as_table(text: str, results: Sequence[Result]) -> Table:
         table.add_row(Text(result["task"], "cyan"), Text(describe(result, text), style))
     table.add_row()
     return table
-
-
-def _every_task(wenliu: "Wenliu") -> list[str]:
-    """Even those that run only where they are named."""
-    served = (m.manifest.task for m in wenliu.models if isinstance(m.manifest, TaskManifest))
-    return list(dict.fromkeys([*wenliu.tasks, *served]))
 
 
 def _write_files(

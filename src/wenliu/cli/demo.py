@@ -15,12 +15,12 @@ from wenliu.settings import ModelSettings, TopicSettings
 from wenliu.workers.settings import WorkerSettings
 
 SAMPLES = (
-    "珠穆朗玛峰有多高？",
-    "你们的门店在哪里",
-    "酒店位置很好，早餐也很丰盛。",
-    "用了两天就坏了，客服也不理人。",
+    "我的快递到哪里了",
+    "充电的时候冒烟了，我要退货",
+    "隔天就送到了，包装也严实，就是有点贵",
+    "好的，谢谢",
     "這家餐廳的服務讓人很失望",
-    "我们应该认真对代每一位顾客。",
+    "优惠卷什么时候到账",
     "The battery lasts all day and I love the screen.",
 )
 
@@ -33,10 +33,12 @@ def demo(models: ModelSettings) -> None:
 async def _run(models: ModelSettings, console: Console) -> None:
     from wenliu.kafka.client import Client
     from wenliu.local.stack import local_stack
+    from wenliu.tasks import describe
 
     console.print("Starting a broker, Triton and a worker...")
     worker = WorkerSettings.model_construct(log_level="warning")
-    async with local_stack(TopicSettings(), models, worker) as stack, Client(stack.kafka) as client:
+    starting = local_stack(TopicSettings(), models, worker, every_task=True)
+    async with starting as stack, Client(stack.kafka) as client:
         rows: defaultdict[object, dict[str, Any]] = defaultdict(dict)
 
         async def collect() -> None:
@@ -53,19 +55,13 @@ async def _run(models: ModelSettings, console: Console) -> None:
 
     models_at = f"Triton {stack.triton}" if stack.triton else "in-process models"
     columns = (Column(name, overflow="fold") for name in ("text", *stack.tasks))
-    table = Table(*columns, title=f"Kafka {stack.kafka.brokers} → worker → {models_at}")
-    for index, text in enumerate(SAMPLES):
-        table.add_row(text, *(_summary(rows[index][task]) for task in stack.tasks))
-    console.print(table)
-
-
-def _summary(result: dict[str, Any]) -> Text:
-    if "skipped" in result:
-        return Text(result["skipped"], style="dim")
-    if "label" in result:
-        return Text(f"{result.get('fine_label', result['label'])} {result['probability']:.2f}")
-    errors = (
-        f"{e['text']}→{'/'.join(e['suggestions'])} at {e['start']} {e['probability']:.2f}"
-        for e in result["errors"]
+    table = Table(
+        *columns, show_lines=True, title=f"Kafka {stack.kafka.brokers} → worker → {models_at}"
     )
-    return Text("\n".join(errors) or "no errors")
+    for index, text in enumerate(SAMPLES):
+        results = (rows[index][task] for task in stack.tasks)
+        cells = (
+            Text(r.get("skipped") or describe(r, text), "dim" * ("skipped" in r)) for r in results
+        )
+        table.add_row(text, *cells)
+    console.print(table)

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import aiohttp
 
+from wenliu.analyzer import Analyzer
 from wenliu.api import open_analyzer, open_engine
 from wenliu.engines import SHIPPED_MODELS
 from wenliu.local.archive import Archive
@@ -70,8 +71,13 @@ async def local_stack(
     worker: WorkerSettings | None,
     port: int = 0,
     triton_port: int = 0,
+    *,
+    every_task: bool = False,
 ) -> AsyncIterator[Stack]:
-    """Yields once all serve. A port of 0 is any free one."""
+    """Yields once all serve. A port of 0 is any free one.
+
+    `every_task` also runs those that otherwise run only where they are named.
+    """
     port = free_port(port, "--port")
     # Constructed, not read: the environment's credentials are for another cluster.
     kafka = KafkaSettings.model_construct(brokers=f"{LOOPBACK}:{port}", **topics.model_dump())
@@ -91,7 +97,10 @@ async def local_stack(
             watchdog.add("Triton", server.wait())
             watchdog.add("One of Triton's model processes", until_a_model_dies(server))
 
-        tasks = await watchdog.run(_tasks(models, triton))
+        analyzer = await watchdog.run(_probed(models, triton))
+        if every_task:
+            models = models.model_copy(update={"task": list(analyzer.every_task)})
+        tasks = tuple(dict.fromkeys(models.task)) or analyzer.tasks
         for role in (INPUT, DEAD_LETTER, *tasks):
             broker.create_topic(kafka.topic_for(role))
         if worker:
@@ -117,12 +126,12 @@ async def worker_process(
         yield process
 
 
-async def _tasks(models: ModelSettings, triton: TritonSettings) -> tuple[str, ...]:
+async def _probed(models: ModelSettings, triton: TritonSettings) -> Analyzer:
     engine = open_engine(models, triton)
     try:
         analyzer = await open_analyzer(engine, models)
         await analyzer.probe()
-        return analyzer.tasks
+        return analyzer
     finally:
         await engine.close()
 

@@ -30,8 +30,10 @@ spec:
             - { name: WENLIU_LOG_LEVEL, value: {{ quote .Values.worker.logLevel }} }
             - { name: WENLIU_LATENCY_TARGET, value: {{ quote .Values.worker.latencyTarget }} }
             - { name: WENLIU_VERIFY_TYPOS, value: {{ quote .Values.typos.verify }} }
-            {{- if not (kindIs "invalid" .Values.typos.threshold) }}
-            - { name: WENLIU_TYPO_THRESHOLD, value: {{ quote .Values.typos.threshold }} }
+            {{- range $task, $threshold := set (deepCopy .Values.thresholds) "typo" .Values.typos.threshold }}
+            {{- if not (kindIs "invalid" $threshold) }}
+            - { name: WENLIU_{{ upper $task }}_THRESHOLD, value: {{ quote $threshold }} }
+            {{- end }}
             {{- end }}
             {{- if $allowList }}
             - { name: WENLIU_ALLOW_LIST, value: /etc/wenliu/typos/allow-list.txt }
