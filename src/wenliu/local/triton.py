@@ -46,10 +46,17 @@ def assemble_backends(home: Path, backends: Path) -> dict[str, str]:
     def prepend(variable: str, *folders: object) -> str:
         return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(variable)]))
 
-    libraries = home.parents[1] / "nvidia_pytriton.libs", sysconfig.get_config_var("LIBDIR")
+    bundled, own = (
+        home.parents[1] / "nvidia_pytriton.libs",
+        Path(sysconfig.get_config_var("LIBDIR")),
+    )
+    # The stub for 3.13 brings a libpython, on which later releases' extension modules do not load.
+    for library in bundled.glob(f"libpython3-*.{sys.version_info.minor}.so.1.0"):
+        link = backends / "python" / library.name
+        link.symlink_to(own / f"libpython{sysconfig.get_python_version()}.so.1.0")
     return {
         "PATH": prepend("PATH", Path(sys.executable).parent),  # how the stub finds its packages
-        "LD_LIBRARY_PATH": prepend("LD_LIBRARY_PATH", *libraries),
+        "LD_LIBRARY_PATH": prepend("LD_LIBRARY_PATH", backends / "python", bundled, own),
         "OMP_NUM_THREADS": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
