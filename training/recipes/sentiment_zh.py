@@ -10,6 +10,7 @@ import numpy as np
 
 from wenliu.schemas.manifest import Probe, Segmenter
 from wenliu.tensors.arrays import Array
+from wenliu.text import clauses
 from wenliu.training.annotations import Annotated
 from wenliu.training.chinese.augmentation import Augmenter
 from wenliu.training.chinese.corpus import SHOPS, Corpus
@@ -74,9 +75,22 @@ def _messages(corpus: Corpus, teacher: Teacher) -> list[Dataset]:
         replace(known, texts=augmenter.joined(known.texts, asides), repeats=0.3),
         replace(chat, texts=[*map(augmenter.retyped, chat.texts)], repeats=0.4),
         replace(chat, repeats=0.6),
-        replace(reviews, repeats=0.8),
+        replace(reviews, repeats=0.7),
+        replace(_clauses(corpus.unlabelled_reviews, teacher), repeats=0.5),
         Dataset([augmenter.code() for _ in range(1500)], applies=0),
     ]
+
+
+def _clauses(reviews: Sequence[str], teacher: Teacher) -> Dataset:
+    """Clauses that plainly judge an aspect, as read in their reviews, where that is easier."""
+    found = {}
+    for text, aspects in zip(reviews, teacher.aspects(reviews), strict=True):
+        for (start, end), states in zip(clauses(text), aspects, strict=True):
+            _, negative, neutral, positive = states[states[:, 0].argmin()]
+            if end - start >= 4 and max(negative, positive) > 0.7:
+                found[text[start:end]] = negative, positive, neutral
+    shares = np.array(list(found.values()))
+    return _from_shares(list(found), shares / shares.sum(1, keepdims=True))
 
 
 def _prose(corpus: Corpus) -> list[Dataset]:
