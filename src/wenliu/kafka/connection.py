@@ -16,7 +16,6 @@ from aiokafka.errors import (
     KafkaError,
     UnknownError,
 )
-from aiokafka.protocol.metadata import MetadataRequest
 
 from wenliu.kafka import workarounds
 from wenliu.schemas.errors import Unavailable, WenliuError
@@ -90,11 +89,6 @@ async def partitions_of(client: AIOKafkaClient, topic: str) -> list[int]:
     if topic in client.cluster.unauthorized_topics:
         raise Unavailable(f"Kafka does not authorise this user for the topic {topic}.")
     raise Unavailable(f"The topic {topic} does not exist.")
-
-
-async def cluster_id(client: AIOKafkaClient) -> str:
-    metadata = await client.send(client.get_random_node(), MetadataRequest([]))
-    return getattr(metadata, "cluster_id", None) or ""
 
 
 def describe(error: BaseException) -> str:

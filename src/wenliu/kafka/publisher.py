@@ -35,9 +35,6 @@ class Publisher:
     async def partitions(self, topic: str) -> list[int]:
         return await connection.partitions_of((await self._connect()).client, topic)
 
-    async def cluster_id(self) -> str:
-        return await connection.cluster_id((await self._connect()).client)
-
     async def drain(
         self, topic: str, partition: int, queue: list[Record], *, compress: bool = False
     ) -> None:
