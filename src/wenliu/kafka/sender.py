@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from itertools import count
 
 from aiokafka.partitioner import murmur2
+from more_itertools import constrained_batches
 
 from wenliu.kafka.publisher import Publisher, Record
 from wenliu.runtime.concurrency import all_or_first_error
@@ -30,7 +31,7 @@ class Sender:
     async def send(self, records: Iterable[Record]) -> int:
         """Returns how many, once the broker has confirmed them all."""
         sent = 0
-        for chunk in _rounds(records):
+        for chunk in constrained_batches(records, _ROUND_BYTES, get_len=_size, strict=False):
             async with self._sending:
                 partitions = await self._publisher.partitions(self._topic)
                 await all_or_first_error(
@@ -44,7 +45,7 @@ class Sender:
         await self._publisher.aclose()
 
     def _by_partition(
-        self, records: list[Record], partitions: list[int]
+        self, records: Sequence[Record], partitions: list[int]
     ) -> dict[int, list[Record]]:
         """As in Java's client: by the key's hash, and without a key in runs, for fewer batches."""
         queues = defaultdict(list)
@@ -56,13 +57,5 @@ class Sender:
         return queues
 
 
-def _rounds(records: Iterable[Record]) -> Iterator[list[Record]]:
-    chunk, size = [], 0
-    for record in records:
-        chunk.append(record)
-        size += len(record[0] or b"") + len(record[1] or b"") + _RECORD_OVERHEAD
-        if size >= _ROUND_BYTES:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+def _size(record: Record) -> int:
+    return len(record[0] or b"") + len(record[1] or b"") + _RECORD_OVERHEAD
