@@ -18,6 +18,7 @@ Reason = Literal[
     "inference_failed",
     "result_not_encodable",
     "result_too_large",
+    "result_refused",
 ]
 
 

@@ -7,22 +7,20 @@ Faust's own consumer commits after failed sends and costs 60 times as much for e
 import gc
 import logging
 import tempfile
-from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import faust
 from faust.app.base import BootStrategy
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from wenliu.analyzer import Outcome
 from wenliu.runtime.concurrency import all_or_first_error, first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
-from wenliu.schemas.messages import DEAD_LETTER, Request
+from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.workers import logs
 from wenliu.workers.batcher import Batcher
 from wenliu.workers.delivery import Delivery
 from wenliu.workers.health import Health
+from wenliu.workers.recovery import Recovery
 from wenliu.workers.replicas import Replicas
 from wenliu.workers.settings import Configuration, WorkerSettings
 
@@ -43,9 +41,7 @@ def run(configuration: Configuration) -> None:
 async def _serve(configuration: Configuration, state: str) -> None:
     health = Health(configuration.worker.stall_timeout)
     replicas = Replicas(configuration.models, configuration.triton)
-
-    async def analyze(requests: Sequence[Request]) -> list[Outcome]:
-        return await health.persist("triton", partial(replicas.analyze, requests))
+    analyze = Recovery(replicas, health).analyze
 
     async def require_topics() -> None:
         await delivery.outputs.require_topics([DEAD_LETTER])  # even while Triton is away

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
 from aiokafka.errors import (
@@ -13,78 +13,96 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 
-from wenliu.kafka import connection
-from wenliu.kafka.workarounds import tolerate_any_header_name
+from wenliu.kafka import connection, workarounds
 from wenliu.schemas.errors import Unavailable
 from wenliu.schemas.messages import INPUT
+from wenliu.settings import KafkaSettings
 from wenliu.workers import metrics
 from wenliu.workers.logs import fields
 from wenliu.workers.settings import Configuration
 
 log = logging.getLogger(__name__)
 
-_ANSWER_SECONDS = 5
-# Taken a few at a time, as compressed records may unpack to far more than a fetch's size.
-_RECORDS_AT_ONCE = 256
+_ANSWER_SECONDS, _COMMIT_SECONDS = 5, 1
+_RECORDS_AT_ONCE = 512
+# Stored beside each offset, as an offset means nothing in a later topic of the same name.
+_TOPIC_ID = "topic-id:"
+
+
+class _Outdated(Exception):
+    """Only a new consumer can go on."""
 
 
 class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
-        self, consumer: AIOKafkaConsumer, topic: str, settle: Callable[[], Awaitable[None]]
+        self,
+        consumer: AIOKafkaConsumer,
+        settings: KafkaSettings,
+        secrets: object,
+        settle: Callable[[], Awaitable[None]],
     ) -> None:
         """`settle` must finish or abandon all fetched work; it runs before partitions are lost."""
-        self._consumer, self._topic, self._settle = consumer, topic, settle
-        self.joined = asyncio.Event()
+        self._consumer, self._settings, self._settle = consumer, settings, settle
+        self._topic, self._label = settings.topic_for(INPUT), _TOPIC_ID
+        self.joined, self._commits_arrive = asyncio.Event(), asyncio.Event()
+        self._commits_arrive.set()
+        self._secrets = secrets  # as they were when it logged in
 
     @property
-    def partitions(self) -> int:
-        return len(self._consumer.assignment())
+    def partitions(self) -> set[TopicPartition]:
+        return set(self._consumer.assignment())
 
     def join(self) -> None:
+        workarounds.forget_offsets(self._consumer, self._is_of_another_topic)
         self._consumer.subscribe([self._topic], listener=self)
 
-    async def fetch(self) -> dict[TopicPartition, list[ConsumerRecord]]:
-        """Some of the records at hand; none if a second passes without any."""
+    async def fetch(
+        self, partitions: Collection[TopicPartition]
+    ) -> dict[TopicPartition, list[ConsumerRecord]]:
+        """Some of the records at hand in these partitions, or in any if none is named."""
+        # Out of touch with the coordinator, it may have lost them to a worker that repeats them.
+        await self._commits_arrive.wait()
         try:
-            fetched = await self._consumer.getmany(timeout_ms=1000, max_records=_RECORDS_AT_ONCE)
+            fetched = await self._consumer.getmany(
+                *partitions, timeout_ms=50 if partitions else 1000, max_records=_RECORDS_AT_ONCE
+            )
         except (NoOffsetForPartitionError, OffsetOutOfRangeError) as error:
             await self._restart_at_earliest(error)
             return {}
-        except UnicodeDecodeError:
-            # The fetch's other records are gone too, so start again from the committed offsets.
-            tolerate_any_header_name()
-            raise Unavailable("A record has a header name that is not UTF-8.") from None
         return dict(fetched)
 
+    def positions(self) -> dict[TopicPartition, int]:
+        """Past what was fetched, and past transaction markers and what retention has deleted."""
+        return workarounds.positions(self._consumer) if self.joined.is_set() else {}
+
     async def commit(self, offsets: dict[TopicPartition, int]) -> None:
+        overdue = asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commits_arrive.clear)
         try:
-            await self._consumer.commit(offsets)
+            await self._consumer.commit({place: (at, self._label) for place, at in offsets.items()})
         except (CommitFailedError, IllegalStateError):
             log.warning("The group is rebalancing, so some messages will be answered twice.")
+        finally:
+            overdue.cancel()
+            self._commits_arrive.set()
 
     async def unfetched(self) -> dict[TopicPartition, int]:
         """How many messages wait in each assigned partition. Raises if the broker is away."""
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
-                if not (self.joined.is_set() and (assigned := self._consumer.assignment())):
-                    await self.require_topic()
-                    return {}
-                ends = await self._consumer.end_offsets(assigned)
+                await self.require_topic()
+                ends = await self._consumer.end_offsets(list(positions := self.positions()))
+                await self._commits_arrive.wait()
         except connection.CONNECTION_ERRORS as error:
+            await self._require_current()
             raise Unavailable(f"Kafka does not answer: {connection.describe(error)}") from None
-        waiting = {}
-        for partition, end in ends.items():
-            with suppress(
-                IllegalStateError, TimeoutError
-            ):  # a partition on the move has no position
-                position = await asyncio.wait_for(self._consumer.position(partition), 1)
-                waiting[partition] = max(end - position, 0)
-        return waiting
+        return {place: max(ends[place] - at, 0) for place, at in positions.items()}
 
     async def require_topic(self) -> None:
-        # Listing all topics, unlike asking for one, never makes the broker create a misspelt name.
-        if self._topic not in await self._consumer.topics():
+        if (topic_id := await workarounds.topic_id(self._consumer, self._topic)) is None:
             raise Unavailable(f"The topic {self._topic} does not exist, or is not authorised.")
+        if topic_id and self._is_of_another_topic(_TOPIC_ID + topic_id):
+            raise _Outdated(f"The topic {self._topic} was deleted and made anew. Reading it all.")
+        self._label = _TOPIC_ID + topic_id if topic_id else self._label
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self.joined.clear()
@@ -94,6 +112,20 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         self.joined.set()
         partitions = sorted(partition.partition for partition in assigned)
         log.info("Joined the group.", extra=fields(topic=self._topic, partitions=partitions))
+
+    def _is_of_another_topic(self, label: str) -> bool:
+        both_known = label.startswith(_TOPIC_ID) and _TOPIC_ID not in (label, self._label)
+        return both_known and label != self._label
+
+    async def _require_current(self) -> None:
+        """aiokafka keeps its first credentials, and never goes back to the bootstrap brokers."""
+        await connection.reachable_broker(self._settings)
+        if connection.secrets(self._settings) != self._secrets:
+            raise _Outdated("Kafka's credentials have changed. Logging in again.")
+        try:
+            await self._consumer.topics()
+        except connection.CONNECTION_ERRORS:
+            raise _Outdated("Kafka's brokers have moved. Connecting again.") from None
 
     async def _restart_at_earliest(self, error: Exception) -> None:
         """Routine for a new group. For an offset that is out of range, messages are gone."""
@@ -116,7 +148,9 @@ async def open_consumer(
     configuration: Configuration, settle: Callable[[], Awaitable[None]]
 ) -> AsyncIterator[GroupConsumer]:
     """Connect. Any failure of the consumer, then or later, is raised as `Unavailable`."""
+    workarounds.read_in_pieces()
     session_ms = int(configuration.worker.session_timeout * 1000)
+    secrets = connection.secrets(configuration.kafka)
     consumer = await connection.start_consumer(
         configuration.kafka,
         group_id=configuration.kafka.group,
@@ -128,9 +162,11 @@ async def open_consumer(
         max_poll_interval_ms=2**31 - 1,
     )
     try:
-        member = GroupConsumer(consumer, configuration.kafka.topic_for(INPUT), settle)
+        member = GroupConsumer(consumer, configuration.kafka, secrets, settle)
         await member.require_topic()
         yield member
+    except _Outdated as error:
+        raise Unavailable(str(error)) from None
     except connection.CONNECTION_ERRORS as error:
         raise Unavailable(f"Kafka's consumer failed: {connection.describe(error)}") from None
     finally:

@@ -53,11 +53,11 @@ class Delivery:
                 await self.outputs.publish(ready)
                 self._ledger.confirm(ready)
                 self._room.set()
+                self._health.progressed()
         async with self._committing:
             if offsets := self._ledger.take_committable():
                 with metrics.stage("commit"):
                     await self._consumer.commit(offsets)
-        self._health.progressed()
 
     async def _consume(self) -> None:
         async with open_consumer(self._configuration, self._settle) as self._consumer:
@@ -69,27 +69,37 @@ class Delivery:
                 await first_to_finish(self._fetch(), self._watch(), self._failure)
             finally:
                 await self._settle()
+                await self.outputs.close()  # what outdated the consumer did so to the producer
 
     async def _fetch(self) -> NoReturn:
+        consumer = self._consumer
         while True:
-            while not self._ledger.has_room():
+            crowded = self._ledger.crowded()
+            wanted = consumer.partitions - crowded if crowded else set()
+            if crowded and not wanted:
                 self._room.clear()
                 await self._room.wait()
+                continue
             # Nothing suspends between the fetch and the ledger, so `_settle` misses no record.
-            if fetched := await self._consumer.fetch():
+            if fetched := await consumer.fetch(wanted):
                 with metrics.stage("decode"):
                     self._accept(fetched)
+            if self._ledger.advance(consumer.positions()):
+                self._begin([])
+            await asyncio.sleep(0)  # a fetch from a backlog never suspends
 
     def _accept(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         short: list[tuple[Message, Request]] = []
         for partition, records in fetched.items():
             decoded = list(map(self._codec.decode, records))
-            self._ledger.hold(partition, [message for message, _ in decoded])
             for message, request in decoded:
                 if request and is_long(request):
+                    # Many may wait, so that the short messages behind them are reached.
+                    message.size -= len(request.text.encode(errors="ignore")) * 7 // 8
                     self._begin([(message, request)])
                 elif request:
                     short.append((message, request))
+            self._ledger.hold(partition, [message for message, _ in decoded])
         self._begin(short)
 
     def _begin(self, asked: _Asked) -> None:
@@ -120,12 +130,13 @@ class Delivery:
         while True:
             lag = Counter(await self._health.persist("kafka", consumer.unfetched, "input"))
             lag.update({place: len(held) for place, held in self._ledger.unconfirmed.items()})
+            metrics.HELD.set(len(self._ledger))
             metrics.LAG.clear()
             for place, messages in lag.items():
                 metrics.LAG.labels(place.partition).set(messages)
             if consumer.joined.is_set():
                 self._health.passed("input")
-                if not lag.total() and len(lag) >= consumer.partitions:
+                if not lag.total() and len(lag) >= len(consumer.partitions):
                     self._health.progressed()
                 await asyncio.sleep(_WATCH_SECONDS)
             else:

@@ -14,7 +14,7 @@ from wenliu.workers.logs import fields
 
 T = TypeVar("T")
 Dependency = Literal["kafka", "triton"]
-Check = Literal["input", "output", "models"]
+Check = Literal["input", "output", "writes", "models"]
 
 log = logging.getLogger(__name__)
 _OUTAGE = tenacity.retry_if_exception_type(Unavailable)
@@ -58,6 +58,15 @@ class Health:
             self.passed(check)
             await asyncio.sleep(_CHECK_SECONDS)
 
+    def report(self, dependency: Dependency, problem: str, check: Check | None = None) -> None:
+        self._accounted_for = time.monotonic()
+        if check:
+            self.problems[check] = problem
+        metrics.RETRIES.labels(dependency).inc()
+        # Keyed by its opening words, so that a new cause is not hidden behind the last one.
+        extra = fields(kind=(dependency, check, problem[:12]), dependency=dependency)
+        log.warning("Will retry. %s", problem, extra=extra)
+
     async def persist(
         self,
         dependency: Dependency,
@@ -67,14 +76,7 @@ class Health:
         """Repeat the attempt, with back-off, for as long as the dependency is unavailable."""
 
         def report(state: tenacity.RetryCallState) -> None:
-            problem = str(state.outcome and state.outcome.exception())
-            self._accounted_for = time.monotonic()
-            if check:
-                self.problems[check] = problem
-            metrics.RETRIES.labels(dependency).inc()
-            # Keyed by its opening words, so that a new cause is not hidden behind the last one.
-            extra = fields(kind=(dependency, check, problem[:12]), dependency=dependency)
-            log.warning("Will retry. %s", problem, extra=extra)
+            self.report(dependency, str(state.outcome and state.outcome.exception()), check)
 
         retrying = tenacity.AsyncRetrying(retry=_OUTAGE, wait=_BACK_OFF, before_sleep=report)
         return await retrying(attempt)

@@ -1,7 +1,7 @@
 """The messages between fetch and commit: which may be published, and what may be committed."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from aiokafka import ConsumerRecord, TopicPartition
@@ -11,13 +11,15 @@ from wenliu.analyzer import Outcome
 # Enough for three batches to be analysed while one gathers.
 HELD_MESSAGES = 16_384
 HELD_BYTES = 3 << 20
+# A partition that holds less than this part of them is read whatever the others hold.
+_OWN_SHARE = 1 / 64
 
 
 @dataclass(eq=False, repr=False, slots=True)  # a repr would put message text into a traceback
 class Message:
     record: ConsumerRecord
     headers: dict[str, str]
-    size: int
+    size: int  # what it counts towards HELD_BYTES
     outcome: Outcome | None = None
     confirmed: bool = False
 
@@ -29,15 +31,31 @@ class Ledger:
         self.unconfirmed: defaultdict[TopicPartition, list[Message]] = defaultdict(list)
         self._ends: dict[TopicPartition, int] = {}
         self._committed: dict[TopicPartition, int] = {}
-        self._bytes = 0
+        self._bytes: Counter[TopicPartition] = Counter()
 
     def hold(self, partition: TopicPartition, messages: list[Message]) -> None:
         self.unconfirmed[partition] += messages
         self._ends[partition] = messages[-1].record.offset + 1
-        self._bytes += sum([message.size for message in messages])
+        self._bytes[partition] += sum([message.size for message in messages])
 
-    def has_room(self) -> bool:
-        return sum(map(len, self.unconfirmed.values())) < HELD_MESSAGES and self._bytes < HELD_BYTES
+    def advance(self, positions: Mapping[TopicPartition, int]) -> bool:
+        """Note that every record before these is held. Returns whether any is news."""
+        moved = positions.items() - self._ends.items()
+        self._ends.update(moved)
+        return bool(moved)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.unconfirmed.values()))
+
+    def crowded(self) -> set[TopicPartition]:
+        """The partitions that are not to be read for now."""
+        if len(self) < HELD_MESSAGES and self._bytes.total() < HELD_BYTES:
+            return set()
+        return {
+            partition
+            for partition, held in self.unconfirmed.items()
+            if max(len(held) / HELD_MESSAGES, self._bytes[partition] / HELD_BYTES) >= _OWN_SHARE
+        }
 
     def publishable(self) -> list[Message]:
         """Those that have an outcome, unless an earlier message with their key has none."""
@@ -54,8 +72,8 @@ class Ledger:
     def confirm(self, confirmed: Iterable[Message]) -> None:
         for message in confirmed:
             message.confirmed, message.outcome = True, None
-            self._bytes -= message.size
-        for messages in self.unconfirmed.values():
+        for partition, messages in self.unconfirmed.items():
+            self._bytes[partition] -= sum([each.size for each in messages if each.confirmed])
             messages[:] = [message for message in messages if not message.confirmed]
 
     def take_committable(self) -> dict[TopicPartition, int]:

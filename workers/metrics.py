@@ -43,6 +43,7 @@ RETRIES = Counter("wenliu_dependency_failures", "Failed calls, which are retried
 LAG = Gauge(
     "wenliu_lag_messages", "Messages not yet answered, by assigned partition.", ["partition"]
 )
+HELD = Gauge("wenliu_held_messages", "Messages that are fetched and not yet answered.")
 BATCH_SIZE = Histogram(
     "wenliu_batch_messages", "Messages in a batch.", buckets=[4**power for power in range(7)]
 )

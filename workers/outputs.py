@@ -3,11 +3,12 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from functools import partial
 
-from wenliu.kafka.publisher import Publisher, Record, TooLarge
+from wenliu.kafka.publisher import Invalid, Publisher, Record, Refused, TooLarge
 from wenliu.runtime.concurrency import all_or_first_error
-from wenliu.schemas.errors import BadMessage, Unavailable, WenliuError
+from wenliu.schemas.errors import BadMessage, Reason, Unavailable, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, INPUT
 from wenliu.settings import KafkaSettings
 from wenliu.tasks import labels_of
@@ -15,7 +16,7 @@ from wenliu.workers import metrics
 from wenliu.workers.health import Health
 from wenliu.workers.ledger import Message
 from wenliu.workers.logs import fields
-from wenliu.workers.records import RecordCodec
+from wenliu.workers.records import RecordCodec, default_id_of
 
 log = logging.getLogger(__name__)
 _Results = tuple[list[Message], list[Record]]  # side by side
@@ -25,6 +26,7 @@ class Outputs:
     def __init__(self, settings: KafkaSettings, codec: RecordCodec, health: Health) -> None:
         self._settings, self._codec, self._health = settings, codec, health
         self._publisher = Publisher(settings)
+        self._compacted: set[str] = set()
 
     async def require_topics(self, roles: Iterable[str]) -> None:
         for role in roles:
@@ -34,7 +36,8 @@ class Outputs:
         """Returns only when the broker has confirmed an output for every message."""
         with metrics.stage("encode"):
             results = self._encode(messages)
-        with metrics.stage("publish"):
+        with metrics.stage("publish"), ExitStack() as afterwards:
+            afterwards.callback(self._health.passed, "writes")
             await all_or_first_error(self._send_results(*to, *own) for to, own in results.items())
             refused, labels = defaultdict(list), []
             for message in messages:
@@ -67,32 +70,37 @@ class Outputs:
     async def _send_results(
         self, task: str, partition: int, owners: list[Message], records: list[Record]
     ) -> None:
+        attempt = partial(self._drain, task, partition, owners, records)
         while records:
             try:
-                await self._health.persist("kafka", partial(self._drain, task, partition, records))
-            except TooLarge as error:
-                owners[-len(records)].outcome = BadMessage("result_too_large", str(error))
+                await self._health.persist("kafka", attempt, "writes")
+            except Refused as error:
+                reason: Reason = "result_refused" if type(error) is Invalid else "result_too_large"
+                owners[-len(records)].outcome = BadMessage(reason, str(error))
                 del records[0]
 
     async def _send_dead_letters(
         self, partition: int, refusals: list[tuple[Message, BadMessage]]
     ) -> None:
         letters = [self._codec.dead_letter(*refusal) for refusal in refusals]
+        owners = [message for message, _ in refusals]
         shrinks: Counter[int] = Counter()
 
         async def attempt() -> None:
             try:
-                await self._drain(DEAD_LETTER, partition, letters)
+                await self._drain(DEAD_LETTER, partition, owners, letters)
+            except Invalid as error:
+                raise Unavailable(str(error)) from None
             except TooLarge as error:
                 index = len(refusals) - len(letters)
                 shrinks[index] += 1
                 smaller = self._codec.dead_letter(*refusals[index], shrink=shrinks[index])
-                if smaller == letters[0]:  # nothing is left to cut, so the topic is at fault
+                if smaller[1] == letters[0][1]:  # nothing is left to cut, so the topic is at fault
                     raise Unavailable(str(error)) from None
                 letters[0] = smaller
 
         while letters:
-            await self._health.persist("kafka", attempt)
+            await self._health.persist("kafka", attempt, "writes")
         for message, error in refusals:
             record = message.record
             metrics.DEAD_LETTERS.labels(error.reason).inc()
@@ -100,16 +108,33 @@ class Outputs:
             extra = fields(kind=error.reason, reason=error.reason, **place)
             log.warning("A message became a dead letter.", extra=extra)
 
-    async def _drain(self, role: str, input_partition: int, records: list[Record]) -> None:
+    async def _drain(
+        self, role: str, input_partition: int, owners: list[Message], records: list[Record]
+    ) -> None:
         """The input's partition decides the output's, which keeps each key in order."""
         topic = self._topic(role)
         partitions = await self._publisher.partitions(topic)
         partition = partitions[input_partition % len(partitions)]
         # Compressed, an original that fitted the input topic fits here too, even as base64.
-        await self._publisher.drain(topic, partition, records, compress=role == DEAD_LETTER)
+        compress = role == DEAD_LETTER
+        while records:
+            if topic in self._compacted:
+                records[:] = map(_with_key, owners[-len(records) :], records)
+            try:
+                await self._publisher.drain(topic, partition, records, compress=compress)
+            except Invalid:
+                if records[0][0] is not None:
+                    raise
+                log.warning("%s wants keys, so TOPIC:PARTITION:OFFSET stands in for none.", topic)
+                self._compacted.add(topic)
 
     def _topic(self, role: str) -> str:
         topic = self._settings.topic_for(role)
         if topic == self._settings.topic_for(INPUT):
             raise WenliuError(f"The {role} topic is the input topic, {topic}: that would loop.")
         return topic
+
+
+def _with_key(owner: Message, record: Record) -> Record:
+    key, value, headers = record
+    return default_id_of(owner).encode() if key is None else key, value, headers

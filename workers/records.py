@@ -7,6 +7,7 @@ from aiokafka import ConsumerRecord
 from wenliu.formats.codec import CONTENT_TYPES, decode_fields, encode, make_request
 from wenliu.kafka.headers import CONTENT_TYPE, DEFAULT_ID, TRACEPARENT, read_headers, write_headers
 from wenliu.kafka.publisher import Headers, Record
+from wenliu.kafka.unpacking import MAX_RECORD_BYTES
 from wenliu.schemas.errors import BadMessage
 from wenliu.schemas.messages import DeadLetter, Request, Result
 from wenliu.workers.ledger import Message
@@ -33,7 +34,7 @@ class RecordCodec:
         try:
             content_type = message.headers.get(CONTENT_TYPE)
             fields = decode_fields(record.value, content_type, self._text_field)
-            return message, make_request(fields, _default_id(message), self._text_field)
+            return message, make_request(fields, default_id_of(message), self._text_field)
         except BadMessage as error:
             message.outcome = BadMessage(error.reason, error.detail)  # a traceback holds the fields
             return message, None
@@ -63,10 +64,10 @@ class RecordCodec:
             topic=record.topic,
             partition=record.partition,
             offset=record.offset,
-            default_id=_default_id(message),
+            default_id=default_id_of(message),
             content_type=message.headers.get(CONTENT_TYPE),
             value=value,
-            truncated=shrink > 0,
+            truncated=shrink > 0 or len(value or b"") == MAX_RECORD_BYTES,
         )
         key = None if bare else record.key
         return key, encode(letter.model_dump(), self._format), self._headers(message.headers)
@@ -77,6 +78,6 @@ class RecordCodec:
         return [*self._plain_headers, *write_headers({TRACEPARENT: original[TRACEPARENT]})]
 
 
-def _default_id(message: Message) -> str:
+def default_id_of(message: Message) -> str:
     record = message.record
     return message.headers.get(DEFAULT_ID) or f"{record.topic}:{record.partition}:{record.offset}"

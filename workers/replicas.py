@@ -5,6 +5,7 @@ versions side by side, as they do during a rolling upgrade.
 """
 
 import asyncio
+import logging
 import socket
 import time
 from collections.abc import Sequence
@@ -21,8 +22,14 @@ from wenliu.settings import ModelSettings, TritonSettings
 from wenliu.tensors.arrays import Array, Tensors
 from wenliu.workers import metrics
 
+log = logging.getLogger(__name__)
+
 # Reconnecting finds new models and versions, and lets a TCP load balancer choose again.
 CONNECTION_SECONDS = 30
+
+
+class Interrupted(WenliuError):
+    """A replica stopped answering during a batch, which may or may not be the cause."""
 
 
 @dataclass(frozen=True)
@@ -74,16 +81,21 @@ class Replicas:
         await self._answered.wait()
         return self._tasks
 
-    async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def analyze(self, requests: Sequence[Request], *, probe: bool = False) -> list[Outcome]:
+        """Raises `Unavailable` if no replica can begin, and `Interrupted` if one cannot finish."""
         while not (self._current and self._tasks):
             await self.refresh()
         replica = min(self._current.values(), key=lambda each: (each.batches, each.last_used))
         replica.batches, replica.last_used = replica.batches + 1, time.monotonic()
+        failure: type[WenliuError] = Unavailable
         try:
+            if probe:
+                await replica.analyzer.probe()
+            failure = Interrupted
             return await replica.analyzer.narrowed(self._tasks).analyze(requests)
-        except Unavailable:
+        except Unavailable as error:
             self._retire(replica)
-            raise
+            raise failure(str(error)) from None
         finally:
             replica.batches -= 1
 
@@ -152,14 +164,22 @@ class Replicas:
                 raise Unavailable(f"Triton no longer serves {min(missing)}.")
             await analyzer.probe()
         except BaseException as error:
-            self._current.pop(address, None)
             await engine.close()
-            if isinstance(error, WenliuError):
-                return error
-            raise
+            if not isinstance(error, WenliuError):
+                raise
+            if known:
+                await self._keep_if_working(known, error)
+            return error
         self._current[address] = _Replica(address, engine, analyzer)
         self._open.add(self._current[address])
         return None
+
+    async def _keep_if_working(self, replica: _Replica, error: WenliuError) -> None:
+        log.warning("A connection to Triton could not be renewed. %s", error)
+        try:
+            await replica.analyzer.probe()
+        except Unavailable:
+            self._retire(replica)
 
     def _retire(self, replica: _Replica) -> None:
         if self._current.get(replica.address) is replica:

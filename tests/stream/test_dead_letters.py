@@ -2,19 +2,24 @@
 
 import base64
 import json
+import sys
 from contextlib import aclosing
 
 import pytest
 from aiokafka.producer import message_accumulator
+from aiokafka.protocol import produce
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
+from aiokafka.record.memory_records import MemoryRecords
 from confluent_kafka import KafkaError
 
 from support.background import eventually
 from support.brokers import PRODUCE
+from support.gateway import staged
 from support.rules import POISON
 from wenliu.kafka.sender import Sender
 from wenliu.settings import KafkaSettings
 
+INVALID_RECORD = 87
 SECRET = "卡号6222"
 BAD = {
     "null_value": None,
@@ -112,6 +117,44 @@ async def test_a_header_name_that_is_not_utf8_stops_nothing(embedded, deploy, mo
     records = [(None, "好".encode(), headers) for headers in ([], [(InGbk("来源"), b"x")], [])]
     async with aclosing(Sender(KafkaSettings(**deployment.kafka))) as sender:
         await sender.send(records)
-    worker = deployment.start_worker()
+    deployment.start_worker()
     assert len(deployment.wait_for(3, "sentiment")) == 3
-    assert worker.logged("not UTF-8")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_batch_that_unpacks_to_hundreds_of_megabytes_is_read_in_little_memory(embedded, deploy):
+    deployment = deploy(embedded)
+    padded = json.dumps({"text": "好", "padding": "x" * 1_000_000}).encode()
+    one_batch = {"compression.type": "gzip", "linger.ms": 60_000, "batch.size": 10**9}
+    options = one_batch | {"message.max.bytes": 10**9, "compression.level": 1}
+    deployment.produce(*[padded] * 250, b"x" * 150_000_000, padded, options=options, partition=0)
+    worker = deployment.start_worker()
+    assert len(deployment.wait_for(251, "sentiment")) == 251
+    assert worker.peak_megabytes() < 400
+    (letter,) = deployment.wait_for(1, "dead-letter")
+    assert (letter.fields["reason"], letter.fields["truncated"]) == ("value_too_large", True)
+
+
+def test_a_compacted_topic_gets_keys_and_what_it_still_refuses_is_a_dead_letter(embedded, deploy):
+    async def validate(asked):
+        if asked.key != PRODUCE:
+            return None
+        structure = getattr(produce, f"ProduceRequest_v{asked.version}")
+        outcomes = []
+        for topic, partitions in structure.decode(asked.body).topics:
+            for partition, batch in partitions:
+                keys = {record.key for record in MemoryRecords(batch).next_batch()}
+                if None in keys or (b"banned" in keys and topic.endswith("sentiment")):
+                    outcomes.append((topic, [(partition, INVALID_RECORD, -1, -1, -1)]))
+        return outcomes and structure.RESPONSE_TYPE(outcomes, 0).encode()
+
+    with staged(embedded, validate):
+        deployment = deploy(embedded)
+        for key, text in [("a", "好"), (None, "好"), ("banned", "好"), (None, 5), ("b", "好")]:
+            deployment.produce({"text": text}, key=key, partition=0)
+        deployment.start_worker()
+        eventually(lambda: deployment.committed() == 5)
+        place = f"{deployment.input}:0:".encode()
+        assert [o.key for o in deployment.wait_for(3, "sentiment")] == [b"a", place + b"1", b"b"]
+        letters = {o.key: o.fields["reason"] for o in deployment.wait_for(2, "dead-letter")}
+        assert letters == {b"banned": "result_refused", place + b"3": "invalid_request"}

@@ -47,6 +47,8 @@ def test_nothing_is_committed_while_produce_requests_are_refused(embedded, deplo
     eventually(lambda: worker.logged("did not confirm") or worker.logged("error produce response"))
     time.sleep(1)
     assert len(worker.logged("Joined")) == 1
+    if error == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+        assert "did not confirm" in worker.get("/readyz")[1]
     worker.kill()
     embedded.accept(PRODUCE)
     deployment.start_worker()
@@ -76,16 +78,15 @@ def test_a_missing_input_topic_is_named_and_waited_for(broker, deploy):
     deployment.assert_nothing_lost()
 
 
-def test_a_missing_output_topic_is_named_and_waited_for(embedded, deploy):
+def test_a_missing_output_topic_is_named_and_waited_for_but_not_created(embedded, deploy):
     deployment = deploy(embedded)
-    topic = f"{deployment.prefix}.sentiment"
     deployment.send(10)
-    embedded.cluster.call("topic_set_error", topic.encode(), KafkaError.UNKNOWN_TOPIC_OR_PART)
-    worker = deployment.start_worker()
-    eventually(lambda: worker.logged(f"The topic {topic} does not exist"))
+    worker = deployment.start_worker(topic="sentiment=absent")
+    eventually(lambda: worker.logged("The topic absent does not exist") or worker.is_ready())
     assert not worker.is_ready()
-    embedded.cluster.call("topic_set_error", topic.encode(), 0)
-    deployment.assert_nothing_lost()
+    assert "absent" not in deployment.producer().list_topics().topics
+    embedded.create_topic("absent")
+    eventually(lambda: deployment.committed() == 10)
 
 
 def test_an_offset_that_left_retention_is_reported(embedded, deploy):

@@ -22,7 +22,9 @@ def play(messages, random):
     """Fetch, answer and publish in any order. Yields each round's published and unanswered."""
     ledger, unfetched, unanswered = Ledger(), list(messages), []
     while unfetched or unanswered:
-        if unfetched and ledger.has_room() and (random.random() < 0.7 or not unanswered):
+        crowded = {place.partition for place in ledger.crowded()}
+        room = unfetched and unfetched[0].record.partition not in crowded
+        if room and (random.random() < 0.7 or not unanswered):
             unanswered.append(message := unfetched.pop(0))
             ledger.hold(TopicPartition("in", message.record.partition), [message])
         else:

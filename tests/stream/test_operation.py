@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import socket
+import time
 from unittest.mock import Mock
 
 from support.background import eventually
 from support.worker import wenliu
 from wenliu.runtime.concurrency import first_to_finish
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
-from wenliu.workers import logs
+from wenliu.workers import logs, metrics
 from wenliu.workers.delivery import Delivery
 from wenliu.workers.health import Health
 from wenliu.workers.settings import Configuration, WorkerSettings
@@ -36,31 +37,51 @@ def test_metrics_count_what_was_published_on_loopback_only(embedded, deploy):
         assert other_address.connect_ex(("127.0.0.2", worker.port)) != 0
 
 
-async def test_liveness_fails_on_work_without_progress_but_not_on_idleness(embedded, deploy):
-    deployment = deploy(embedded, Mock())
-    settings = (
-        KafkaSettings(**deployment.kafka),
-        ModelSettings(),
-        TritonSettings(),
-        WorkerSettings(),
-    )
-    health = Health(stall_timeout=3)
+async def deliver_while(deployment, observe, stall_timeout=120):
+    """Delivery in this process, with a batcher that never answers a text with 慢."""
+    kafka = KafkaSettings(**deployment.kafka)
+    configuration = Configuration(kafka, ModelSettings(), TritonSettings(), WorkerSettings())
+    health = Health(stall_timeout)
     health.passed("models")
     health.passed("output")
 
-    async def never_answer(_):
-        await asyncio.Event().wait()
+    async def answer(requests):
+        if any("慢" in request.text for request in requests):
+            await asyncio.Event().wait()
+        return [[{"id": r.id, "task": "sentiment", "skipped": "empty"}] for r in requests]
 
-    async def observe():
-        await asyncio.to_thread(eventually, lambda: not health.problems)
-        await asyncio.sleep(4)
+    delivery = Delivery(configuration, Mock(answer=answer), health)
+    await first_to_finish(delivery.run(), asyncio.to_thread(observe, health))
+
+
+async def test_liveness_fails_on_work_without_progress_but_not_on_idleness(embedded, deploy):
+    def observe(health):
+        eventually(lambda: not health.problems)
+        time.sleep(4)
         assert not health.stalled()
-        await asyncio.to_thread(deployment.send, 1)
-        await asyncio.to_thread(eventually, health.stalled)
+        deployment.produce({"text": "慢"})
+        eventually(health.stalled)
 
-    delivery = Delivery(Configuration(*settings), Mock(answer=never_answer), health)
-    await first_to_finish(delivery.run(), observe())
+    deployment = deploy(embedded, Mock())
+    await deliver_while(deployment, observe, stall_timeout=3)
     assert deployment.committed() == 0
+
+
+async def test_short_messages_pass_long_ones_unless_they_share_a_key(embedded, deploy, monkeypatch):
+    def observe(_):
+        eventually(lambda: "behind" in deployment.answered(), 30)
+        deployment.produce(*[long] * 100, partition=0, options={"compression.type": "zstd"})
+        eventually(lambda: metrics.REGISTRY.get_sample_value("wenliu_held_messages") > 50)
+        deployment.produce({"text": "好", "id": "beside"}, partition=1)
+        eventually(lambda: "beside" in deployment.answered(), 30)
+
+    monkeypatch.setattr("wenliu.workers.delivery._SETTLE_SECONDS", 0)
+    deployment, long = deploy(embedded, Mock()), "慢".encode() * 100_000
+    deployment.produce(*[long] * 13, {"text": "好", "id": "in turn"}, key="a", partition=0)
+    deployment.produce({"text": "好", "id": "behind"}, key="b", partition=0)
+    await deliver_while(deployment, observe)
+    assert deployment.answered().keys() == {"behind", "beside"}
+    assert metrics.REGISTRY.get_sample_value("wenliu_held_messages") < 110
 
 
 def test_a_repeated_warning_is_held_back_and_then_counted(monkeypatch):

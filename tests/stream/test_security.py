@@ -36,6 +36,7 @@ def pem(tmp_path_factory):
 @pytest.fixture
 def guard(embedded, pem):
     """Puts a gateway where the broker advertises itself, and returns the gateway."""
+    embedded.create_topic("wenliu.text")
     with ExitStack() as cleanup:
 
         def guard(*, tls=True, mutual=False, mechanism=None):
@@ -87,8 +88,8 @@ async def test_a_password_goes_unencrypted_only_when_asked(guard):
         await send_one(gate, **login)
 
 
-def test_a_worker_reports_a_stale_password_and_picks_up_the_new_one(
-    embedded, deploy, guard, pem, tmp_path
+def test_a_worker_reports_a_stale_password_and_picks_up_each_new_one(
+    embedded, deploy, guard, pem, tmp_path, monkeypatch
 ):
     deployment = deploy(embedded)
     deployment.send(10)
@@ -105,6 +106,13 @@ def test_a_worker_reports_a_stale_password_and_picks_up_the_new_one(
     eventually(lambda: worker.logged("Invalid username or password"))
     secret.write_text(f"{PASSWORD}\n")
     eventually(lambda: worker.ready().metric("wenliu_messages_total") == 10)
+
+    monkeypatch.setattr("support.gateway.PASSWORD", "rotated secret")
+    secret.write_text("rotated secret")
+    with embedded.down():
+        eventually(lambda: not worker.is_ready())
+    eventually(lambda: worker.is_ready() and worker.logged("Joined")[1:])
+    assert "rotated secret" not in worker.log()
     assert "stale secret" not in worker.log()
     assert PASSWORD not in worker.log()
     # Neither local broker hides aborted transactions, so only the asking can be checked.

@@ -1,12 +1,15 @@
 """Triton is down, slow, restarting or changing. None of it may become a dead letter."""
 
+import asyncio
 import shutil
 import socket
 import time
+from types import SimpleNamespace
 
 import pytest
 
-from support.background import eventually
+from support.background import entered, eventually
+from support.gateway import relay
 from support.rules import export_rules
 from support.triton import Triton
 from wenliu.schemas.errors import Unavailable
@@ -26,7 +29,7 @@ def test_a_triton_that_is_late_killed_and_restarted_loses_nothing(broker, deploy
         deployment.keeps_answering()
         triton.kill()
         eventually(lambda: not worker.is_ready())
-        time.sleep(6)  # longer than the session and the stall timeouts
+        time.sleep(worker.session_timeout + 2)  # longer than the session and the stall timeouts
         assert worker.get("/healthz")[0] == 200
         triton.start()
         deployment.keeps_answering()
@@ -44,6 +47,8 @@ def test_a_frozen_triton_is_waited_for_with_bounded_work(embedded, deploy, rules
             deployment.send(30_000)
             eventually(lambda: worker.logged("DEADLINE_EXCEEDED"))
             eventually(lambda: worker.metric("wenliu_lag_messages") == deployment.sent)
+            assert 0 < worker.metric("wenliu_held_messages") < 20_000
+            assert 0 < worker.metric("wenliu_batch_messages_count") <= 3
             assert deployment.committed() == 0
             worker.process.terminate()
             assert worker.process.wait(10) == 0
@@ -51,6 +56,36 @@ def test_a_frozen_triton_is_waited_for_with_bounded_work(embedded, deploy, rules
         triton.start()
         deployment.start_worker()
         deployment.assert_nothing_lost()
+
+
+@pytest.mark.parametrize("harm", ["stops", "stalls"])
+def test_a_text_that_brings_triton_down_harms_only_itself(embedded, deploy, rules_triton, harm):
+    async def look(data):
+        if "龘".encode("utf-32-le") in data:
+            if harm == "stops":
+                raise ConnectionResetError
+            await asyncio.sleep(1.1)
+
+    with entered(relay(rules_triton.port, look)) as triton:
+        deployment = deploy(embedded, SimpleNamespace(address=triton.address))
+        deployment.produce(*({"text": text} for text in "好" * 20 + "龘" + "好" * 20), partition=0)
+        deployment.start_worker(triton_timeout=1)
+        eventually(lambda: deployment.committed() == 41)
+    (letter,) = deployment.wait_for(1, "dead-letter")
+    assert (letter.fields["reason"], letter.fields["offset"]) == ("inference_failed", 20)
+    assert len(deployment.wait_for(40, "sentiment")) == 40
+
+
+async def test_a_connection_that_cannot_be_renewed_is_kept(rules_triton, monkeypatch):
+    monkeypatch.setattr("wenliu.workers.replicas.CONNECTION_SECONDS", 0)
+    async with relay(rules_triton.port) as triton:
+        replicas = Replicas(ModelSettings(), TritonSettings(triton=triton.address))
+        await replicas.refresh()
+        triton.close()  # to new connections only
+        await replicas.refresh()
+        ((result,),) = await replicas.analyze([Request(text="好")])
+        assert result["label"] == "positive"
+        await replicas.close()
 
 
 def test_new_versions_never_mix_labels_and_a_broken_one_is_an_outage(embedded, deploy, tmp_path):

@@ -1,22 +1,39 @@
-"""TLS and SASL in front of the embedded broker, which has neither."""
+"""What the local servers cannot do themselves: TLS, SASL, and staged faults."""
 
 import asyncio
 import struct
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from dataclasses import dataclass
 
 from scramp import ScramException, ScramMechanism
 
-from wenliu.local.processes import LOOPBACK
+from support.background import entered
+from wenliu.local.processes import LOOPBACK, free_port
 from wenliu.runtime.concurrency import first_to_finish
 
-FETCH, SASL_HANDSHAKE, API_VERSIONS, SASL_AUTHENTICATE = 1, 17, 18, 36
+PRODUCE, FETCH, OFFSET_COMMIT, OFFSET_FETCH, JOIN_GROUP, HEARTBEAT = 0, 1, 8, 9, 11, 12
+SASL_HANDSHAKE, SASL_AUTHENTICATE = 17, 36
 AUTHENTICATION_FAILED = 58
 USER, PASSWORD = "worker", "correct horse battery"
 
 
+@dataclass
+class Asked:
+    key: int
+    version: int
+    body: bytes
+
+
+async def _pass_on(_):
+    return None
+
+
 @asynccontextmanager
-async def gateway(port, target, tls=None, mechanism=None):
-    """Yields a list that collects the isolation level of each fetch."""
+async def gateway(port, target, tls=None, mechanism=None, stage=_pass_on):
+    """Yields a list that collects the isolation level of each fetch.
+
+    `stage` sees each of wenliu's requests, and may answer in the broker's place.
+    """
     isolation_levels = []
 
     async def serve(client, to_client):
@@ -25,21 +42,51 @@ async def gateway(port, target, tls=None, mechanism=None):
             with closing(to_broker):
                 if mechanism and not await _log_in(mechanism, client, to_client, broker, to_broker):
                     return
-                await first_to_finish(relay(client, to_broker, note), relay(broker, to_client))
+                while request := await _read(client):
+                    if staged := await look(request):
+                        _write(to_client, request[4:8] + staged)
+                    else:
+                        _write(to_broker, request)
+                        _write(to_client, await _read(broker))
 
-    async def relay(reader, writer, look=len):
-        while frame := await _read(reader):
-            look(frame)
-            _write(writer, frame)
-
-    def note(request):
-        key, version = struct.unpack_from(">hh", request)
-        if key == FETCH and 4 <= version < 12:
-            isolation_levels.append(_body(request)[16])
+    async def look(request):
+        asked = Asked(*struct.unpack_from(">hh", request), _body(request))
+        if asked.key == FETCH and 4 <= asked.version < 12:
+            isolation_levels.append(asked.body[16])
+        return request[10:].startswith(b"wenliu") and await stage(asked)
 
     server = await asyncio.start_server(serve, LOOPBACK, port, ssl=tls)
     with closing(server):
         yield isolation_levels
+
+
+@contextmanager
+def staged(embedded, stage):
+    """Send every client of the embedded broker through a gateway."""
+    port = free_port()
+    with entered(gateway(port, int(embedded.address.rpartition(":")[2]), stage=stage)):
+        embedded.cluster.advertise(port)
+        yield
+
+
+@asynccontextmanager
+async def relay(target, look=_pass_on):
+    """Yields a server that passes bytes on. `look` may delay a client's, or raise to hang up."""
+
+    async def copy(reader, writer, look):
+        while data := await reader.read(1 << 20):
+            await look(data)
+            writer.write(data)
+
+    async def serve(client, to_client):
+        with suppress(OSError), closing(to_client):
+            far, to_far = await asyncio.open_connection(LOOPBACK, target)
+            with closing(to_far):
+                await first_to_finish(copy(client, to_far, look), copy(far, to_client, _pass_on))
+
+    with closing(await asyncio.start_server(serve, LOOPBACK, 0)) as server:
+        server.address = f"{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
+        yield server
 
 
 async def _log_in(mechanism, client, to_client, broker, to_broker):

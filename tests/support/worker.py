@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -28,7 +29,10 @@ def wenliu(*arguments, stdin=None, **settings):
 class Worker:
     def __init__(self, log, **settings):
         self._log, self.port = log, free_port()
-        settings = {"http_port": self.port, "session_timeout": 4, **settings}
+        # Apache Kafka allows no less than 6 s. The local brokers do, which saves time.
+        outside = settings["brokers"] == os.environ.get("WENLIU_TEST_BROKERS")
+        self.session_timeout = 6 if outside else 4
+        settings = {"http_port": self.port, "session_timeout": self.session_timeout, **settings}
         with log.open("wb") as output:
             command = [sys.executable, "-m", "wenliu", "worker"]
             self.process = subprocess.Popen(command, env=environment(**settings), stderr=output)
@@ -57,6 +61,10 @@ class Worker:
         return sum(
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
     def log(self):
         return self._log.read_text("utf-8")

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import ssl
-from contextlib import suppress
+from collections.abc import Awaitable
 from typing import Any
 
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 CONNECTION_ERRORS = (KafkaError, OSError)  # which includes timeouts and TLS failures
 CONNECT_SECONDS = 10
 _STOP_SECONDS = 1.5
+_HUNG_UP = "It hung up: does it expect TLS, a client certificate or SASL?"
 _NO_PRODUCER_ID = (ClusterAuthorizationFailedError, IncompatibleBrokerVersion, UnknownError)
 
 
@@ -36,9 +37,10 @@ async def start_consumer(settings: KafkaSettings, **options: Any) -> AIOKafkaCon
         # Short, as a partition that is ready for more must wait for the fetch of the idle ones.
         fetch_max_wait_ms=50,
         fetch_max_bytes=8 << 20,
-        **_common(settings),
+        **await _common(settings),
         **options,
     )
+    workarounds.amend_connections(workarounds.client_of(consumer))
     await _start(consumer, settings)
     return consumer
 
@@ -48,37 +50,42 @@ class _Admin(AIOKafkaAdminClient):  # type: ignore[misc]
 
 
 async def start_admin(settings: KafkaSettings) -> AIOKafkaAdminClient:
-    admin = _Admin(**_common(settings))
+    admin = _Admin(**await _common(settings))
     await _start(admin, settings)
     return admin
 
 
 async def start_producer(settings: KafkaSettings) -> AIOKafkaProducer:
     """Idempotence spares duplicates on retries. Delivery and order hold without it."""
-    producer = AIOKafkaProducer(acks="all", enable_idempotence=True, **_common(settings))
     try:
-        await _start(producer, settings)
+        return await _start_producer(settings, enable_idempotence=True)
     except Unavailable as error:
         if not isinstance(error.__context__, _NO_PRODUCER_ID):
             raise
         log.info("The broker gives no producer id, so a retried send may be stored twice.")
-        producer = AIOKafkaProducer(acks="all", **_common(settings))
-        await _start(producer, settings)
+        return await _start_producer(settings)
+
+
+async def _start_producer(settings: KafkaSettings, **options: Any) -> AIOKafkaProducer:
+    producer = AIOKafkaProducer(acks="all", **await _common(settings), **options)
+    workarounds.amend_connections(producer.client)
+    await _start(producer, settings)
     return producer
 
 
 async def stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
-    with suppress(*CONNECTION_ERRORS):
-        async with asyncio.timeout(_STOP_SECONDS):
-            await client.stop()
-            return
-    for close in workarounds.closers(client):
-        with suppress(*CONNECTION_ERRORS):
-            await asyncio.wait_for(close(), _STOP_SECONDS / 5)
+    if not await _finishes(client.stop(), _STOP_SECONDS):
+        for close in workarounds.closers(client):
+            await _finishes(close(), _STOP_SECONDS / 5)
+
+
+async def _finishes(closing: Awaitable[None], seconds: float) -> bool:
+    """In a task of its own, as aiokafka may raise a `CancelledError` that is not ours."""
+    (error,) = await asyncio.gather(asyncio.wait_for(closing, seconds), return_exceptions=True)
+    return error is None
 
 
 async def partitions_of(client: AIOKafkaClient, topic: str) -> list[int]:
-    """Brokers that create topics on demand do so when asked this."""
     for attempt in range(5):
         if partitions := client.cluster.partitions_for_topic(topic):
             return sorted(partitions)
@@ -88,7 +95,7 @@ async def partitions_of(client: AIOKafkaClient, topic: str) -> list[int]:
             raise Unavailable("No Kafka broker answers.")
     if topic in client.cluster.unauthorized_topics:
         raise Unavailable(f"Kafka does not authorise this user for the topic {topic}.")
-    raise Unavailable(f"The topic {topic} does not exist.")
+    raise Unavailable(f"The topic {topic} does not exist. Run `wenliu create-topics`.")
 
 
 def describe(error: BaseException) -> str:
@@ -104,30 +111,54 @@ async def _start(client: AIOKafkaConsumer | AIOKafkaProducer, settings: KafkaSet
         await stop(client)
         if not isinstance(error, CONNECTION_ERRORS):
             raise
-        cause = await _diagnose(settings) or describe(error)
-        raise Unavailable(f"Cannot connect to Kafka at {settings.brokers}: {cause}") from None
+        raise _cannot_connect(settings, describe(error)) from None
 
 
-async def _diagnose(settings: KafkaSettings) -> str | None:
-    """aiokafka's bootstrap hides why it failed, be it a password, a certificate or the port."""
-    host, port, _ = collect_hosts(settings.brokers)[0]
+async def reachable_broker(settings: KafkaSettings) -> str:
+    """The first bootstrap broker that lets us in.
+
+    aiokafka waits on each in turn, and hides why they fail: a password, a certificate or the port.
+    """
     try:
-        (await create_conn(host, port, request_timeout_ms=3000, **_security(settings))).close()
-    except (KafkaConnectionError, ConnectionResetError) as error:
-        return f"{describe(error)}. It hung up: does it expect TLS, a client certificate or SASL?"
-    except CONNECTION_ERRORS as error:
-        return describe(error)
-    return None
-
-
-def _common(settings: KafkaSettings) -> dict[str, Any]:
-    try:
-        collect_hosts(settings.brokers)
+        hosts = collect_hosts(settings.brokers, randomize=False)
     except ValueError:
         raise WenliuError(f"--brokers takes HOST:PORT, not {settings.brokers!r}.") from None
+    options = {"request_timeout_ms": workarounds.PROMPT_SECONDS * 1000, **_security(settings)}
+
+    async def greet(host: str, port: int) -> str:
+        (await create_conn(host, port, **options)).close()
+        return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+    greetings, causes = [asyncio.create_task(greet(host, port)) for host, port, _ in hosts], []
+    try:
+        for greeting in asyncio.as_completed(greetings):
+            try:
+                return await greeting
+            except (KafkaConnectionError, ConnectionResetError) as error:
+                causes.append(f"{describe(error)}. {_HUNG_UP}")
+            except CONNECTION_ERRORS as error:
+                causes.append(describe(error))
+    finally:
+        for each in greetings:
+            each.cancel()
+        await asyncio.gather(*greetings, return_exceptions=True)
+    raise _cannot_connect(settings, "; ".join(dict.fromkeys(causes)))
+
+
+def secrets(settings: KafkaSettings) -> list[bytes]:
+    """What the files of passwords and certificates hold now."""
+    tls = settings.kafka_ca_file, settings.kafka_cert_file, settings.kafka_key_file
+    return [file.read_bytes() for file in (settings.sasl_password_file, *tls) if file]
+
+
+def _cannot_connect(settings: KafkaSettings, cause: str) -> Unavailable:
+    return Unavailable(f"Cannot connect to Kafka at {settings.brokers}: {cause}")
+
+
+async def _common(settings: KafkaSettings) -> dict[str, Any]:
     # Partitions added to a topic are noticed within the metadata's age.
-    options = {"client_id": "wenliu", "metadata_max_age_ms": 30_000}
-    return {"bootstrap_servers": settings.brokers, **options, **_security(settings)}
+    options = {"client_id": "wenliu", "metadata_max_age_ms": 30_000, **_security(settings)}
+    return {"bootstrap_servers": await reachable_broker(settings), **options}
 
 
 def _security(settings: KafkaSettings) -> dict[str, Any]:

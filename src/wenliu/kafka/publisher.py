@@ -7,19 +7,28 @@ from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from wenliu.kafka import connection
+from wenliu.kafka.workarounds import InvalidRecordError
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.settings import KafkaSettings
 
 Headers = list[tuple[str, bytes]]
 Record = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
 
-_CONFIRM_SECONDS = 30
+_CONFIRM_SECONDS = 15
 _BATCH_BYTES = 512 << 10
 _UNCOMPRESSED, _GZIP = 0, 1
 
 
-class TooLarge(WenliuError):
-    """The broker refuses the first record of a queue, even alone."""
+class Refused(WenliuError):
+    """The broker refuses the first of the records, even alone."""
+
+
+class TooLarge(Refused):
+    pass
+
+
+class Invalid(Refused):
+    """By the topic's own rules: a compacted one wants a key."""
 
 
 class Publisher:
@@ -41,7 +50,7 @@ class Publisher:
         """Send the whole queue.
 
         Records leave the queue only once the broker has confirmed them. So after `Unavailable` or
-        `TooLarge` it holds what is still owed, and calling again keeps the order.
+        `Refused` it holds what is still owed, and calling again keeps the order.
         """
         batch_bytes = self._batch_bytes
         while queue:
@@ -53,7 +62,7 @@ class Publisher:
             try:
                 await self._confirm(batch, topic, partition)
                 del queue[:count]
-            except TooLarge:
+            except Refused:
                 if count == 1:
                     raise
                 batch_bytes = size // 2
@@ -74,6 +83,9 @@ class Publisher:
             place = f"{topic}:{partition}"
             if isinstance(error, (MessageSizeTooLargeError, RecordListTooLargeError)):
                 raise TooLarge(f"Kafka refuses a record for {place} as too large.") from None
+            if isinstance(error, InvalidRecordError):
+                why = "as invalid. A compacted topic needs a key"
+                raise Invalid(f"Kafka refuses a record for {place} {why}.") from None
             cause = connection.describe(error)
             raise Unavailable(f"Kafka did not confirm records for {place}: {cause}") from None
 

@@ -10,7 +10,7 @@ from aiokafka import ConsumerRecord
 
 from wenliu.kafka.client import decode_output
 from wenliu.kafka.headers import CONTENT_TYPE, DEFAULT_ID, TRACEPARENT, read_headers, write_headers
-from wenliu.kafka.publisher import Publisher, Record, TooLarge
+from wenliu.kafka.publisher import Publisher, Record, Refused
 from wenliu.kafka.reader import Reader
 from wenliu.kafka.replay_log import ALL, ReplayLog
 from wenliu.kafka.sender import Sender
@@ -74,7 +74,7 @@ async def _resend(letters: list[ConsumerRecord], sender: Sender, replayed: Repla
             replayed.give_up(letter, error)
     try:
         replayed.resent += await sender.send(originals)
-    except TooLarge as error:
+    except Refused as error:
         if len(letters) > 1:
             raise
         replayed.give_up(letters[0], error)
