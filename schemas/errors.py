@@ -34,6 +34,9 @@ class BadMessage(WenliuError):
         self.reason = reason
         self.detail = detail
 
+    def __reduce__(self) -> tuple[type["BadMessage"], tuple[Reason, str]]:
+        return type(self), (self.reason, self.detail)
+
 
 class Unavailable(WenliuError):
     """A dependency cannot serve just now. The same work is tried again, and offsets stay."""

@@ -15,7 +15,8 @@ from typer.testing import CliRunner
 from support.workbooks import workbook
 from wenliu.cli import app
 from wenliu.files import read_rows
-from wenliu.files.output import write_table
+from wenliu.files.output import OutputTable
+from wenliu.files.spool import Spool
 from wenliu.reports.analysis import Summary
 from wenliu.schemas.errors import WenliuError
 from wenliu.tasks import columns_of, describe
@@ -52,6 +53,13 @@ def analyze(rules_repository, tmp_path, monkeypatch):
         return CliRunner().invoke(app, command, catch_exceptions=False)
 
     return analyze
+
+
+def copy(source, target):
+    table = OutputTable(target, 1)
+    for row in Spool(read_rows(source)):
+        table.add(row, {})
+    table.write()
 
 
 def read_csv(name):
@@ -104,14 +112,13 @@ def test_csv_has_the_users_cells_and_none_that_excel_would_run(analyze):
 )
 def test_rows_of_different_shapes_make_one_table(tmp_path, name, content, expected):
     (tmp_path / name).write_bytes(content)
-    rows = list(read_rows(tmp_path / name))
-    write_table(tmp_path / "out.csv", rows, [{}] * len(rows))
+    copy(tmp_path / name, tmp_path / "out.csv")
     assert read_csv(tmp_path / "out.csv") == expected
 
 
 def test_a_cell_too_long_for_excel_is_noted(tmp_path):
     (tmp_path / "in.txt").write_text("a" * 40_000)
-    write_table(tmp_path / "out.xlsx", list(read_rows(tmp_path / "in.txt")), [{}])
+    copy(tmp_path / "in.txt", tmp_path / "out.xlsx")
     (row,) = read_rows(tmp_path / "out.xlsx")
     assert (len(row.text), "A cell is cut" in row.cells[1]) == (32_767, True)
 
@@ -174,6 +181,15 @@ def test_the_report_ranks_typos_by_the_texts_that_have_them():
     first, *_ = summary.tasks["typo"].by_sentiment[None].ranked()
     assert first == ("或→货", 2, ["👍请请尽发或", "快点给我发或"])
     assert "快点给我发或" in summary.html()
+
+
+def test_the_report_splits_aspects_by_sentiment_and_quotes_the_complaining_clause():
+    found = [("delivery", "positive", 0, 4), ("product", "negative", 5, 9)]
+    aspects = [dict(zip(("aspect", "sentiment", "start", "end"), f, strict=True)) for f in found]
+    summary = Summary("a.csv")
+    summary.add("物流很快，质量太差", [{"task": "aspect", "model": None, "aspects": aspects}])
+    assert summary.complaints() == [("product", 1, ["质量太差"])]
+    assert "delivery · 1" in summary.html()
 
 
 def test_a_terminal_is_shown_words_and_no_escape_from_the_text(rules_triton):

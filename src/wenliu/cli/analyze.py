@@ -12,9 +12,10 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
-from wenliu.cli.inputs import File, Input, Inputs, Texts
+from wenliu.cli.inputs import File, Inputs, Texts
 from wenliu.files import Row
-from wenliu.files.output import Results, check_output, write_table, write_whole
+from wenliu.files.output import OutputTable, Results, check_output, write_whole
+from wenliu.files.spool import Spool
 from wenliu.formats.codec import encode
 from wenliu.formats.text import printable
 from wenliu.schemas.errors import BadMessage, WenliuError
@@ -22,7 +23,10 @@ from wenliu.schemas.messages import Result
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
 
 if TYPE_CHECKING:
+    from wenliu.analyzer import Outcome
     from wenliu.api import Wenliu
+
+_BATCH_CHARACTERS = 40_000  # less than a worker's, to spare a laptop's memory
 
 
 def analyze(
@@ -41,23 +45,50 @@ def analyze(
 ) -> None:
     """Analyse texts without Kafka: into JSON lines, a spreadsheet or a report."""
     inputs = Inputs(file, text, files)
+    if output or report:
+        _write_files(inputs, models, triton, file, output, report)
+    else:
+        from wenliu.api import Wenliu
+
+        with Wenliu(models=models, triton=triton) as wenliu:
+            _print_results(wenliu, inputs, readable=file is None and sys.stdout.isatty())
+    inputs.finish()
+
+
+def _write_files(
+    inputs: Inputs,
+    models: ModelSettings,
+    triton: TritonSettings,
+    file: Path | None,
+    output: Path | None,
+    report: Path | None,
+) -> None:
     if output:
         check_output(output, (".xlsx", ".csv"), file)
     if report:
         check_output(report, (".html", ".htm"), file)
-    rows = list(inputs.rows()) if output or report else None
-    if rows == []:
+    if not (rows := Spool(inputs.rows())):
         raise WenliuError(f"{file} holds no rows.")
     from wenliu.api import Wenliu
+    from wenliu.reports.analysis import Summary
 
+    table = output and OutputTable(output, len(rows))
+    summary = Summary(printable(file.name) if file else "texts")
     with Wenliu(models=models, triton=triton) as wenliu:
-        if rows:
-            tasks = list(wenliu.every_task) if report else None
-            name = file.name if file else "texts"
-            _write_files(wenliu, inputs, rows, tasks, name, output, report)
-        else:
-            _print_results(wenliu, inputs, readable=file is None and sys.stdout.isatty())
-    inputs.finish()
+        tasks = list(wenliu.every_task) if report else None
+        for row, outcome in _analyse_rows(wenliu, rows, tasks):
+            if isinstance(outcome, BadMessage):
+                inputs.refuse(row, outcome)
+            if table:
+                table.add(row, _columns(row.text, outcome, tasks or wenliu.tasks))
+            if report:
+                summary.add(row.text, outcome)
+    if table:
+        with Console(stderr=True).status("Writing"):
+            table.write()
+    if report:
+        write_whole(report, summary.html().encode(errors="replace"))
+    print(f"Wrote {' and '.join(str(path) for path in (output, report) if path)}.", file=sys.stderr)
 
 
 def _print_results(wenliu: "Wenliu", inputs: Inputs, *, readable: bool) -> None:
@@ -87,42 +118,25 @@ def _as_table(text: str, results: Sequence[Result]) -> Table:
     return table
 
 
-def _write_files(
-    wenliu: "Wenliu",
-    inputs: Inputs,
-    rows: Sequence[Row],
-    tasks: list[str] | None,
-    name: str,
-    output: Path | None,
-    report: Path | None,
-) -> None:
-    from wenliu.reports.analysis import Summary
+def _analyse_rows(
+    wenliu: "Wenliu", rows: Spool[Row], tasks: list[str] | None
+) -> Iterator[tuple[Row, "Outcome"]]:
+    """With a progress bar. An id or `meta` is only a column here, and may hold anything."""
+    from wenliu.api import batches, cost
+
+    instead = {"id": None, "meta": None, **({"tasks": tasks} if tasks else {})}
+    requests = ((row, row.request(**instead)) for row in rows)
+    in_batches = batches(requests, lambda pair: cost(pair[1]), _BATCH_CHARACTERS)
+    outcomes = chain.from_iterable(map(wenliu.stream, in_batches))
+    console = Console(stderr=True)
+    yield from track(
+        outcomes, "Analysing", len(rows), console=console, disable=not console.is_terminal
+    )
+
+
+def _columns(text: str, outcome: "Outcome", tasks: Sequence[str]) -> Results:
     from wenliu.tasks import columns_of
 
-    def requests() -> Iterator[Input]:
-        for row in rows:  # an id or `meta` is only a column here, and may hold anything
-            yield row, row.request(id=None, meta=None, **({"tasks": tasks} if tasks else {}))
-
-    summary, columns = Summary(printable(name)), list[Results]()
-    console = Console(stderr=True)
-    outcomes = wenliu.stream(requests())
-    for row, outcome in track(
-        outcomes, "Analysing", len(rows), console=console, disable=not console.is_terminal
-    ):
-        if isinstance(outcome, BadMessage):
-            inputs.refuse(row, outcome)
-            summary.refused[outcome.reason] += 1
-            reasons = dict.fromkeys(tasks or wenliu.tasks, outcome.reason)
-            columns.append({**reasons, "error": outcome.detail})
-            continue
-        if report:
-            summary.add(row.text, outcome)
-        if output:
-            each = (columns_of(result, row.text).items() for result in outcome)
-            columns.append(dict(chain(*each)))
-    if output:
-        with console.status(Text(f"Writing {output}")):
-            write_table(output, rows, columns)
-    if report:
-        write_whole(report, summary.html().encode(errors="replace"))
-    print(f"Wrote {' and '.join(str(path) for path in (output, report) if path)}.", file=sys.stderr)
+    if isinstance(outcome, BadMessage):
+        return {**dict.fromkeys(tasks, outcome.reason), "error": outcome.detail}
+    return dict(chain(*(columns_of(result, text).items() for result in outcome)))

@@ -6,13 +6,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from wenliu.files.headers import fold, is_blank
 from wenliu.files.row import Row
+from wenliu.files.spool import Spool
 from wenliu.formats import json
 from wenliu.schemas.errors import BadMessage, WenliuError
 
@@ -49,26 +50,41 @@ def write_whole(path: Path, content: bytes) -> None:
             unfinished.unlink(missing_ok=True)
 
 
-def write_table(path: Path, rows: Sequence[Row], results: Sequence[Results]) -> None:
+class OutputTable:
     """Sheets and JSON objects may differ in their columns, so the table has those of all."""
-    is_xlsx = path.suffix.lower() == ".xlsx"
-    if is_xlsx and len(rows) > _XLSX_ROWS:
-        raise WenliuError(f"Cannot write {path}: Excel takes {_XLSX_ROWS:,} rows. Write a CSV.")
-    notes = [_notes(row, is_xlsx) for row in rows]
-    sheets = len({row.sheet for row in rows}) > 1
-    own = list(dict.fromkeys(column for row in rows for column in _by_column(row)))
-    added = _in_order(results) + ["sheet"] * sheets + ["note"] * any(notes)
-    taken = {fold(name) for name, _ in own}
-    header = [name for name, _ in own] + [_unused(name, taken) for name in added]
 
-    def cells(row: Row, result: Results, note: str) -> list[object]:
-        theirs, ours = _by_column(row), {**result, "sheet": row.sheet, "note": note}
-        return [*(_plain(theirs.get(column)) for column in own), *map(_plain, map(ours.get, added))]
+    def __init__(self, path: Path, rows: int) -> None:
+        self._path, self._is_xlsx = path, path.suffix.lower() == ".xlsx"
+        if self._is_xlsx and rows > _XLSX_ROWS:
+            raise WenliuError(f"Cannot write {path}: Excel takes {_XLSX_ROWS:,} rows. Write a CSV.")
+        self._rows: Spool[tuple[dict[_Column, object], Results]] = Spool()
+        self._own: dict[_Column, None] = {}
+        self._added: dict[tuple[str, ...], None] = {}  # each set of columns that results have had
+        self._sheets: set[str | None] = set()
+        self._has_notes = False
 
-    table = chain([list(map(_plain, header))], map(cells, rows, results, notes))
-    with _failure_named(path):  # openpyxl writes a temporary file
-        content = _as_xlsx(table) if is_xlsx else _as_csv(table)
-    write_whole(path, content)
+    def add(self, row: Row, results: Results) -> None:
+        own = {column: _plain(cell) for column, cell in _by_column(row).items()}
+        note = _note(row, own.values() if self._is_xlsx else ())
+        self._rows.append((own, {**results, "sheet": row.sheet, "note": note}))
+        self._own |= dict.fromkeys(own)
+        self._added[tuple(results)] = None
+        self._sheets.add(row.sheet)
+        self._has_notes |= bool(note)
+
+    def write(self) -> None:
+        added = [*dict.fromkeys(chain(*sorted(self._added, key=len, reverse=True)))]
+        added += ["sheet"] * (len(self._sheets) > 1) + ["note"] * self._has_notes
+        names = [name for name, _ in self._own]
+        header = [*names, *(_unused(name, set(map(fold, names))) for name in added)]
+        body = (
+            [*map(own.get, self._own), *(_plain(results.get(name)) for name in added)]
+            for own, results in self._rows
+        )
+        table = chain([list(map(_plain, header))], body)
+        with _failure_named(self._path):  # openpyxl writes a temporary file
+            content = _as_xlsx(table) if self._is_xlsx else _as_csv(table)
+        write_whole(self._path, content)
 
 
 @contextmanager
@@ -92,23 +108,16 @@ def _by_column(row: Row) -> dict[_Column, object]:
     return cells
 
 
-def _in_order(results: Iterable[Results]) -> list[str]:
-    """Every row's columns, in the order of the row that has most."""
-    shapes = sorted(dict.fromkeys(map(tuple, results)), key=len, reverse=True)
-    return list(dict.fromkeys(chain(*shapes)))
-
-
 def _unused(name: str, taken: set[str]) -> str:
     while fold(name) in taken:
         name = f"wenliu_{name}"
     return name
 
 
-def _notes(row: Row, is_xlsx: bool) -> str:
+def _note(row: Row, for_excel: Iterable[object]) -> str:
     """Where the user's own cells could not be given back as they were."""
     notes = [cell.detail for cell in row.cells if isinstance(cell, BadMessage)]
-    texts = [cell for cell in map(_plain, row.cells) if isinstance(cell, str)]
-    if is_xlsx and any(len(_escaped(text)) > _XLSX_CHARACTERS for text in texts):
+    if any(isinstance(cell, str) and len(_escaped(cell)) > _XLSX_CHARACTERS for cell in for_excel):
         notes.append(f"A cell is cut to the {_XLSX_CHARACTERS:,} characters that Excel takes.")
     if any(isinstance(cell, str) and _UNDECODED.search(cell) for cell in row.cells):
         notes.append("Bytes that are not text in the file's encoding are replaced.")
@@ -149,12 +158,15 @@ def _as_xlsx(table: Iterable[Sequence[object]]) -> bytes:
             value = str(value)
         if not isinstance(value, str):
             return value
+        if not value.startswith(("=", "#")):
+            return _escaped(value)
         cell = WriteOnlyCell(sheet, _escaped(value))
-        cell.data_type = "s"  # even if it reads as a formula or as #N/A
+        cell.data_type = "s"  # or it would be a formula, or an error such as #N/A
         return cell
 
-    for cells in table:
-        sheet.append(list(map(typed, cells)))
+    with closing(sheet):  # even on a full disk, or it fails once more as Python exits
+        for cells in table:
+            sheet.append(list(map(typed, cells)))
     book.save(written := io.BytesIO())
     return written.getvalue()
 

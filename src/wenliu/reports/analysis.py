@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from wenliu.formats.text import printable
 from wenliu.reports import charts, render
+from wenliu.schemas.errors import BadMessage
 from wenliu.tasks import Finding, labels_of, mentions_of
 
 _BARS, _SUBJECTS, _EXAMPLES, _EXAMPLE_CHARACTERS = 12, 15, 3, 120
@@ -78,14 +79,17 @@ class Summary:
         self.models: dict[str, int] = {}
         self._negative = Subjects()
 
-    def add(self, text: str, results: Sequence[Finding]) -> None:
+    def add(self, text: str, results: Sequence[Finding] | BadMessage) -> None:
+        if isinstance(results, BadMessage):
+            self.refused[results.reason] += 1
+            return
         self.analysed += 1
         for result in results:
             self.tasks[result["task"]].add(text, result)
             if result["model"]:
                 self.models[result["model"]] = result["model_version"]
         if any("negative" in labels_of(result) for result in results):
-            self._negative.add([("any", text)])
+            self._negative.add([("anything", text)])
 
     def complaints(self) -> list[Ranked]:
         """By aspect where a task finds those, and otherwise the commonest negative texts."""
