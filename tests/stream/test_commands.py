@@ -67,6 +67,8 @@ def test_default_ids_never_repeat_and_end_in_the_line_number(embedded, deploy, t
 async def test_a_missing_topic_is_named_and_never_created(embedded):
     settings = KafkaSettings(brokers=embedded.address)
     async with Client(settings) as client:
+        with pytest.raises(WenliuError, match=r"wenliu\.text does not exist"):
+            await client.send("好")
         with pytest.raises(WenliuError, match=r"wenliu\.typo does not exist"):
             await anext(client.results(["typo"]))
     with pytest.raises(WenliuError, match=r"wenliu\.dead-letter does not exist"):
