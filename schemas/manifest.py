@@ -60,6 +60,9 @@ class ClassifierManifest(TaskManifest):
 class TypoManifest(TaskManifest):
     kind: Literal["typo"] = "typo"
     threshold: float
+    corrections: tuple[tuple[str, str], ...] = Field(
+        (), description="Learnt wrong and right forms."
+    )
 
 
 class AspectManifest(TaskManifest):
@@ -68,13 +71,10 @@ class AspectManifest(TaskManifest):
     threshold: float
 
 
-class VerifierManifest(Frozen):
+class SecondStageManifest(Frozen):
     """The second stage of typo detection. It serves no task of its own."""
 
     format: Literal[1] = 1
-    kind: Literal["verifier"] = "verifier"
-    context: int = Field(gt=0, description="Characters read on each side of a candidate.")
-    floor: float = Field(description="A less probable candidate is not worth rescoring.")
     threshold: float
 
     @property
@@ -82,8 +82,24 @@ class VerifierManifest(Frozen):
         return "typo_verifier_zh"
 
 
+class CorrectorManifest(SecondStageManifest):
+    """Reads whole sentences beside the detector's candidates, and finds wrong characters itself."""
+
+    kind: Literal["corrector"] = "corrector"
+    window: int = Field(gt=0, description="The longest row, in characters.")
+    choices: int = Field(gt=0, description="How many of the detector's suggestions it weighs.")
+
+
+class VerifierManifest(SecondStageManifest):
+    """Only rescores the detector's candidates, as the exports of 0.1.0 do."""
+
+    kind: Literal["verifier"] = "verifier"
+    context: int = Field(gt=0, description="Characters read on each side of a candidate.")
+    floor: float = Field(description="A less probable candidate is not worth rescoring.")
+
+
 Manifest = Annotated[
-    ClassifierManifest | TypoManifest | AspectManifest | VerifierManifest,
+    ClassifierManifest | TypoManifest | AspectManifest | CorrectorManifest | VerifierManifest,
     Field(discriminator="kind"),
 ]
 MANIFEST: TypeAdapter[Manifest] = TypeAdapter(Manifest)

@@ -61,6 +61,8 @@ typos:
   threshold: null
   # Terms never to flag.
   allowList: []
+  # Forms always to flag, as `wrong: right`.
+  corrections: {}
 
 worker:
   replicas: 2

@@ -88,12 +88,15 @@ class ModelSettings(Settings):
 
     task: Names = Field([], description="A task to run; repeatable. Default: all but aspect.")
     model_repo: Path | None = Field(None, description="Default: the shipped models.")
-    verify_typos: bool = Field(False, description="Rescore typo candidates with the second stage.")
+    verify_typos: bool = Field(False, description="Check typos with the second stage too.")
     question_threshold: Threshold = None
     sentiment_threshold: Threshold = None
     aspect_threshold: Threshold = None
     typo_threshold: Threshold = None
     allow_list: FilePath | None = Field(None, description="Terms never to flag, one a line.")
+    corrections: FilePath | None = Field(
+        None, description="Forms always to flag: on each line the wrong one, a tab, the right one."
+    )
 
     def threshold(self, task: str) -> float | None:
         """The user's choice for a shipped task."""

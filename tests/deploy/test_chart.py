@@ -19,6 +19,7 @@ from wenliu import Wenliu
 from wenliu.engines import SHIPPED_MODELS
 from wenliu.schemas.errors import WenliuError
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
+from wenliu.tasks.typo.corrections import read_corrections
 from wenliu.workers.settings import WorkerSettings
 
 
@@ -114,6 +115,15 @@ def test_triton_may_call_out_only_to_read_an_object_store():
     assert "Egress" in find(local, "NetworkPolicy", "triton")["spec"]["policyTypes"]
     assert "Egress" not in find(remote, "NetworkPolicy", "triton")["spec"]["policyTypes"]
     assert "--model-repository=s3://models/january" in container(remote, "triton")["args"]
+
+
+def test_the_corrections_reach_the_worker_as_a_file(tmp_path):
+    pairs = {"优惠卷": "优惠券", "花贝": "花呗"}
+    manifests = render(BROKERS, typos={"corrections": pairs})
+    name = environment(container(manifests, "worker"))["WENLIU_CORRECTIONS"].rpartition("/")[2]
+    (stored,) = [each["data"][name] for each in manifests if name in each.get("data", ())]
+    (tmp_path / name).write_text(stored, "utf-8")
+    assert read_corrections(tmp_path / name) == pairs
 
 
 def test_the_gpu_values_ask_for_a_gpu_and_the_verifier():

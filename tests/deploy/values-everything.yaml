@@ -11,7 +11,11 @@ images: { registry: registry.example.com/nlp, tag: "2", pullSecrets: [registry] 
 models:
   volume: { persistentVolumeClaim: { claimName: models, readOnly: true } }
   path: january
-typos: { verify: true, threshold: 0, allowList: [蚂蚁花呗, '"}{{ .Values }}: #'] }
+typos:
+  verify: true
+  threshold: 0
+  allowList: [蚂蚁花呗, '"}{{ .Values }}: #']
+  corrections: { 优惠卷: 优惠券, 花贝: 花呗 }
 worker:
   autoscaling: { enabled: true }
   outputFormat: json

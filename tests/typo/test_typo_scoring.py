@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wenliu.tasks.typo.differences import Edit, differences
 from wenliu.training.typo.predictions import Predictions, choose_threshold
-from wenliu.training.typo.scoring import Edit, Tally, answered, differences, score, score_kind
+from wenliu.training.typo.scoring import Tally, answered, score, score_kind
 
 # The toy example that comes with the SIGHAN 2014 and 2015 evaluation tools: truth, then answer.
 TOY = [

@@ -61,6 +61,27 @@ def test_the_first_suggestion_corrects_the_text_in_its_own_script(default, text,
     assert result["probability"] == error["probability"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("請問什麼時候髮貨", [(6, 7, ["發"])]),
+        ("房間很幹淨", [(3, 4, ["乾"])]),
+        ("她的頭發很長", [(3, 4, ["髮"])]),
+        ("她的頭髮很乾淨，幹活也快，皇后走了三公里", []),
+    ],
+)
+def test_a_traditional_form_must_fit_its_word(default, text, expected):
+    assert edits(default, text) == expected
+
+
+@pytest.mark.parametrize("line_break", ["\n", "\r\n", "<br>"])
+def test_a_line_break_inside_a_word_is_no_error(default, line_break):
+    text = "我们明天一起去图书馆看书，然后回家认真完成作业"
+    broken = [text[:at] + line_break + text[at:] for at in range(1, len(text))]
+    assert not any(result["typo"]["has_error"] for result in default.analyze(broken))
+    assert edits(default, f"{PAID}{line_break}谢谢") == edits(default, PAID)
+
+
 def test_a_sentence_that_shows_no_script_follows_its_text(default):
     (error,) = check(default, "這個問題很難。我不知道他的名字，也不知道他的年另。")["errors"]
     assert error["suggestions"][0] == "齡"

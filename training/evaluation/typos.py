@@ -83,7 +83,7 @@ def _threshold(wenliu: Wenliu, models: ModelSettings) -> float:
     if models.typo_threshold is not None:
         return models.typo_threshold
     if models.verify_typos:
-        return find_verifier(wenliu.models).manifest.threshold
+        return float(find_verifier(wenliu.models).manifest.threshold)
     manifests = (model.manifest for model in wenliu.models)
     return next(m.threshold for m in manifests if isinstance(m, TypoManifest) and m.task == "typo")
 

@@ -15,6 +15,7 @@ from wenliu.engines import Model
 from wenliu.engines.in_process import InProcessEngine
 from wenliu.schemas.manifest import TypoManifest
 from wenliu.schemas.messages import Typo
+from wenliu.tasks.typo.differences import Edit, settle
 from wenliu.tasks.typo.edits import edits
 from wenliu.tasks.typo.stages import KINDS, Candidates, detect, verifier_batches
 from wenliu.tensors.arrays import Array
@@ -22,7 +23,6 @@ from wenliu.text import Normalised, normalise, segment
 from wenliu.training.datasets import Row
 from wenliu.training.loop import to_tensors
 from wenliu.training.typo.predictions import Predictions, true_edits
-from wenliu.training.typo.scoring import Edit, settle
 from wenliu.training.typo.verifier import Features, verifier_manifest
 
 

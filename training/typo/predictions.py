@@ -8,8 +8,9 @@ from typing import cast
 
 from wenliu.api import Wenliu
 from wenliu.schemas.messages import Typo, TypoResult
+from wenliu.tasks.typo.differences import Edit, differences
 from wenliu.training.datasets import Row
-from wenliu.training.typo.scoring import Edit, Scores, answered, differences, score
+from wenliu.training.typo.scoring import Scores, answered, score
 
 THRESHOLDS = [step / 100 for step in range(5, 100)]
 LEARNER_FALSE_ALARMS = 0.08

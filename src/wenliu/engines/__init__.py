@@ -12,7 +12,7 @@ from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import MANIFEST, Frozen, Manifest
 from wenliu.tensors.arrays import Array, Tensors
-from wenliu.tensors.batching import Windows, group_by_length, pad
+from wenliu.tensors.batching import TOKEN_BUDGET, Windows, group_by_length, pad
 
 SHIPPED_MODELS = (Path(__file__).parents[1] / "model_repo").resolve()
 MANIFEST_OUTPUT = "manifest__0"
@@ -45,7 +45,11 @@ class Engine(Protocol):
 
 
 async def infer_windows(
-    engine: Engine, model: Model[Manifest], columns: Tensors, windows: Windows
+    engine: Engine,
+    model: Model[Manifest],
+    columns: Tensors,
+    windows: Windows,
+    budget: int = TOKEN_BUDGET,
 ) -> list[tuple[Array, Sequence[Array]]]:
     """Run windows in length-sorted batches; for each, its window indices and its outputs."""
     # Two calls keep the model busy; more would make other texts queue behind a long one.
@@ -55,7 +59,7 @@ async def infer_windows(
         async with calls:
             return group, await engine.infer(model, pad(columns, windows[group]))
 
-    return await all_or_first_error(map(infer, group_by_length(windows.lengths)))
+    return await all_or_first_error(map(infer, group_by_length(windows.lengths, budget)))
 
 
 def model_folders(repository: Path) -> list[Path]:

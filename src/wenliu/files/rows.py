@@ -81,11 +81,15 @@ def _label(value: object) -> str:
 
 def read_terms(path: Path) -> tuple[str, ...]:
     """One term a line, as in an allow-list or a dictionary."""
-    terms = []
+    return tuple(line for _, line in numbered_lines(path))
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, stripped."""
     with open_bytes(path) as stream:
         for number, line in enumerate(read_lines(as_text(stream, None)), start=1):
             try:
-                terms.append(check(line).strip())
+                if stripped := check(line).strip():
+                    yield number, stripped
             except BadMessage:
                 raise WenliuError(f"{path}, line {number}: not text. Save it as UTF-8.") from None
-    return tuple(filter(None, terms))

@@ -1,5 +1,5 @@
 {{- $worker := list . "worker" }}
-{{- $allowList := join "\n" .Values.typos.allowList }}
+{{- $typoLists := or .Values.typos.allowList .Values.typos.corrections }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,7 +9,7 @@ spec:
   template:
     metadata:
       labels: {{ merge (include "wenliu.labels" $worker | fromYaml) .Values.worker.podLabels | toJson }}
-      annotations: {{ merge (dict "checksum/allow-list" (sha256sum $allowList)) .Values.worker.podAnnotations | toJson }}
+      annotations: {{ merge (dict "checksum/typos" (toJson .Values.typos | sha256sum)) .Values.worker.podAnnotations | toJson }}
     spec:
       {{- include "wenliu.pod" (list . .Values.worker) | nindent 6 }}
       {{- include "wenliu.spread" $worker | nindent 6 }}
@@ -35,8 +35,9 @@ spec:
             - { name: WENLIU_{{ upper $task }}_THRESHOLD, value: {{ quote $threshold }} }
             {{- end }}
             {{- end }}
-            {{- if $allowList }}
+            {{- if $typoLists }}
             - { name: WENLIU_ALLOW_LIST, value: /etc/wenliu/typos/allow-list.txt }
+            - { name: WENLIU_CORRECTIONS, value: /etc/wenliu/typos/corrections.tsv }
             {{- end }}
             {{- range .Values.worker.env }}
             - {{ toJson . }}
@@ -61,11 +62,11 @@ spec:
           {{- include "wenliu.confined" . | nindent 10 }}
           volumeMounts:
             {{- include "wenliu.clientMounts" . | nindent 12 }}
-            {{- if $allowList }}
+            {{- if $typoLists }}
             - { name: typos, mountPath: /etc/wenliu/typos, readOnly: true }
             {{- end }}
       volumes:
         {{- include "wenliu.clientVolumes" . | nindent 8 }}
-        {{- if $allowList }}
+        {{- if $typoLists }}
         - { name: typos, configMap: { name: {{ include "wenliu.name" . }}-typos } }
         {{- end }}

@@ -1,10 +1,6 @@
 """Find typos: where, of what kind, and what to write instead."""
 
-import asyncio
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,36 +8,25 @@ import numpy as np
 from wenliu.engines import Engine, Model
 from wenliu.files import read_terms
 from wenliu.schemas.errors import WenliuError
-from wenliu.schemas.manifest import TypoManifest, VerifierManifest
+from wenliu.schemas.manifest import CorrectorManifest, SecondStageManifest, TypoManifest
 from wenliu.schemas.messages import Proofreading
 from wenliu.settings import ModelSettings
 from wenliu.tasks.kind import DECIMALS, Finding, Mention, Task
+from wenliu.tasks.typo import exemptions
+from wenliu.tasks.typo.corrections import Corrections, read_corrections
 from wenliu.tasks.typo.edits import edits
-from wenliu.tasks.typo.stages import KINDS, Candidates, detect, verify
-from wenliu.tensors.arrays import Array, positions
-from wenliu.text import Normalised, Segmented, normalise
+from wenliu.tasks.typo.stages import Candidates, correct, detect, verify
+from wenliu.tasks.typo.terms import Terms
+from wenliu.tasks.typo.traditional import wrong_forms
+from wenliu.tensors.arrays import Array
+from wenliu.text import Segmented, normalise, segment
 
 _CONTEXT = 8  # characters shown on each side of a typo
-# Han characters belong to a URL where they follow one of its separators.
-_URL = re.compile(r"(?:https?://|www\.)(?:[!-~]|(?<=[/=#&._-])[\u3400-\u9fff]+)+", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class TypoOptions:
-    threshold: float | None = None
-    allow_list: Sequence[str] = ()
-
-    @cached_property
-    def allowed(self) -> dict[int, frozenset[str]]:
-        """The normalised terms, by length. So each matches in either script, spaced or not."""
-        terms = set(normalise(self.allow_list).strings()) if self.allow_list else set()
-        lengths = set(map(len, terms))
-        return {n: frozenset(term for term in terms if len(term) == n) for n in lengths}
-
-
-def find_verifier(models: Sequence[Model[Any]]) -> Model[VerifierManifest]:
+def find_verifier(models: Sequence[Model[Any]]) -> Model[Any]:
     for model in models:
-        if isinstance(model.manifest, VerifierManifest):
+        if isinstance(model.manifest, SecondStageManifest):
             return model
     raise WenliuError(
         "--verify-typos needs the second stage, which is not among the models. "
@@ -63,11 +48,36 @@ class TypoTask(Task[TypoManifest]):
     ) -> None:
         super().__init__(engine, model, served, settings)
         self._verifier = find_verifier(served) if settings.verify_typos else None
+        own = (self._verifier or model).manifest.threshold
+        self._least: float = own if self.threshold is None else self.threshold
         allowed = read_terms(settings.allow_list) if settings.allow_list else ()
-        self._options = TypoOptions(settings.typo_threshold, allowed)
+        listed = read_corrections(settings.corrections) if settings.corrections else {}
+        # What the user lists today overrules what the model was taught.
+        overruled = {*allowed, *listed.values()}
+        learnt = dict(pair for pair in model.manifest.corrections if pair[0] not in overruled)
+        self._corrections = Corrections(learnt | listed)
+        self._allowed = Terms([*allowed, *(right for right in listed.values() if len(right) > 1)])
 
     async def run(self, text: Segmented, rows: Array) -> list[Proofreading]:
-        return await _find_typos(self.engine, self.model, self._verifier, text, rows, self._options)
+        candidates, peaks = await self._find(text, rows)
+        candidates = await self._mind_line_breaks(text, candidates + wrong_forms(text, rows))
+        reach = self._allowed.reach(text.text)
+        listed, corrected = self._corrections.find(text.text, rows, reach)
+        exempt = exemptions.inside(np.maximum(reach, corrected), candidates)
+        candidates = candidates[~(exempt | exemptions.in_url(text.text, candidates))]
+
+        # The likeliest place speaks for a text, so its probability does not grow with its length.
+        np.maximum.at(peaks, candidates.owners, candidates.probabilities)
+        peaks[[row for row, _ in listed]] = 1
+        findings: dict[int, Proofreading] = {
+            row: {"has_error": False, "probability": peak, "errors": []}
+            for row, peak in zip(rows.tolist(), peaks[rows].round(DECIMALS).tolist(), strict=True)
+        }
+        found = [*listed, *edits(text.text, candidates[candidates.probabilities >= self._least])]
+        for row, typo in sorted(found, key=lambda pair: (pair[1]["start"], pair[1]["end"])):
+            findings[row]["has_error"] = True
+            findings[row]["errors"].append(typo)
+        return list(findings.values())
 
     @staticmethod
     def blank() -> Proofreading:
@@ -96,67 +106,32 @@ class TypoTask(Task[TypoManifest]):
         return {f"{name}_changes": changes, "corrected": "".join(characters)}
 
     async def passes_probe(self, text: Segmented, rows: Array) -> bool:
-        # A verifier need only answer, as the user chose its language model.
-        options = TypoOptions(threshold=0 if self._verifier else None)
-        (finding,) = await _find_typos(self.engine, self.model, self._verifier, text, rows, options)
-        return finding["has_error"] == self.model.manifest.probe.answer
+        manifest = self.model.manifest
+        candidates, _ = await detect(self.engine, self.model, text, rows)
+        if self._verifier:
+            # It need only answer, as the user chose its language model.
+            await self._find(text, rows)
+        return bool((candidates.probabilities >= manifest.threshold).any()) == manifest.probe.answer
 
+    async def _find(self, text: Segmented, rows: Array) -> tuple[Candidates, Array]:
+        candidates, peaks = await detect(self.engine, self.model, text, rows)
+        if not self._verifier:
+            return candidates, peaks
+        if isinstance(self._verifier.manifest, CorrectorManifest):
+            return await correct(self.engine, self._verifier, text.text, rows, candidates)
+        return await verify(self.engine, self._verifier, text.text, candidates), peaks
 
-async def _find_typos(
-    engine: Engine,
-    model: Model[TypoManifest],
-    verifier: Model[VerifierManifest] | None,
-    text: Segmented,
-    rows: Array,
-    options: TypoOptions,
-) -> list[Proofreading]:
-    candidates, peaks = await detect(engine, model, text, rows)
-    candidates = candidates[~_in_url(text.text, candidates)]
-    if options.allow_list:
-        candidates = candidates[~await asyncio.to_thread(_allowed, text.text, candidates, options)]
-    if verifier:
-        candidates = await verify(engine, verifier, text.text, candidates)
-
-    # The likeliest place speaks for a text, so its probability does not grow with its length.
-    np.maximum.at(peaks, candidates.owners, candidates.probabilities)
-    findings: dict[int, Proofreading] = {
-        row: {"has_error": False, "probability": peak, "errors": []}
-        for row, peak in zip(rows.tolist(), peaks[rows].round(DECIMALS).tolist(), strict=True)
-    }
-    threshold = options.threshold
-    if threshold is None:
-        threshold = (verifier or model).manifest.threshold
-    for row, typo in edits(text.text, candidates[candidates.probabilities >= threshold]):
-        findings[row]["has_error"] = True
-        findings[row]["errors"].append(typo)
-    return list(findings.values())
-
-
-def _in_url(text: Normalised, candidates: Candidates) -> Array:
-    spans = [
-        text.starts[owner] + np.searchsorted(offsets, url.span())
-        for owner in set(candidates.owners.tolist())
-        for url in _URL.finditer(text.originals[owner])
-        for offsets in [text.offsets[text.starts[owner] : text.ends[owner]]]
-    ]
-    starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
-    return np.isin(candidates.places, np.repeat(starts, ends - starts) + positions(ends - starts))
-
-
-def _allowed(text: Normalised, candidates: Candidates, options: TypoOptions) -> Array:
-    """Whether each candidate's edit would change an allowed term."""
-    joined = text.joined()
-    # The term may start as late as: the second of a swap, and the character before a gap.
-    latest = candidates.places + (candidates.kinds == KINDS.index("swapped"))
-    latest -= candidates.kinds == KINDS.index("missing")
-    return np.array(
-        [
-            any(
-                joined[start : start + length] in terms
-                for length, terms in options.allowed.items()
-                for start in range(max(place - length + 1, 0), last + 1)
-            )
-            for place, last in zip(candidates.places.tolist(), latest.tolist(), strict=True)
-        ],
-        bool,
-    )
+    async def _mind_line_breaks(self, text: Segmented, candidates: Candidates) -> Candidates:
+        """A break may fall inside a word, so a place beside one must look wrong without it too."""
+        beside = exemptions.beside_line_break(text.text, candidates)
+        beside &= candidates.probabilities >= self._least
+        if not beside.any():
+            return candidates
+        owners = np.unique(candidates.owners[beside])
+        joined = normalise(exemptions.without_line_breaks(text.text, owners))
+        again, _ = await self._find(segment(joined, text.segmenter), np.arange(len(owners)))
+        confirmed = np.isin(
+            candidates.owners << 32 | text.text.offsets[candidates.places],
+            (owners[again.owners] << 32 | joined.offsets[again.places])[again.probabilities > 0.1],
+        )
+        return candidates[~beside | confirmed]
