@@ -1,7 +1,6 @@
 """Where Apache Kafka's group coordinator and logs go beyond the local brokers', staged."""
 
 import asyncio
-import signal
 import socket
 import struct
 import time
@@ -13,7 +12,16 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from support.background import eventually, run
 from support.batches import commit_marker
-from support.gateway import HEARTBEAT, JOIN_GROUP, OFFSET_COMMIT, OFFSET_FETCH, staged
+from support.gateway import (
+    FETCH,
+    HEARTBEAT,
+    JOIN_GROUP,
+    LIST_OFFSETS,
+    METADATA,
+    OFFSET_COMMIT,
+    OFFSET_FETCH,
+    staged,
+)
 from wenliu import Client
 from wenliu.local.processes import LOOPBACK
 
@@ -26,17 +34,26 @@ def commit(deployment, offset, metadata=""):
 
 
 def test_a_topic_made_anew_under_a_held_up_worker_is_read_from_its_start(embedded, deploy):
-    deployment = deploy(embedded)
-    deployment.produce(*[{"text": "好", "id": "old"}] * 10, partition=0)
-    worker = deployment.start_worker()
-    eventually(lambda: deployment.committed() == 10)
-    worker.process.send_signal(signal.SIGSTOP)
-    embedded.cluster.call("topic_delete", deployment.input.encode())
-    embedded.create_topic(deployment.input)
-    new = ({"text": "好", "id": number} for number in range(30))
-    deployment.produce(*new, partition=0, options={"client.id": "another"})
-    worker.process.send_signal(signal.SIGCONT)
-    eventually(lambda: deployment.answered().keys() == {"old", *range(30)}, 60)
+    held_up, waiting = [], set()
+
+    async def hold(asked):
+        while held_up and asked.key in (FETCH, LIST_OFFSETS, METADATA):
+            waiting.add(asked.key)
+            await asyncio.sleep(0.05)
+
+    with staged(embedded, hold):
+        deployment = deploy(embedded)
+        deployment.produce(*[{"text": "好", "id": "old"}] * 10, partition=0)
+        worker = deployment.start_worker()
+        eventually(lambda: deployment.committed() == 10)
+        held_up.append(True)
+        eventually(lambda: waiting)
+        embedded.cluster.call("topic_delete", deployment.input.encode())
+        embedded.create_topic(deployment.input)
+        new = ({"text": "好", "id": number} for number in range(30))
+        deployment.produce(*new, partition=0, options={"client.id": "another"})
+        held_up.clear()
+        eventually(lambda: deployment.answered().keys() == {"old", *range(30)}, 60)
     assert worker.logged("made anew")
 
 

@@ -11,7 +11,8 @@ from support.background import entered
 from wenliu.local.processes import LOOPBACK, free_port
 from wenliu.runtime.concurrency import first_to_finish
 
-PRODUCE, FETCH, OFFSET_COMMIT, OFFSET_FETCH, JOIN_GROUP, HEARTBEAT = 0, 1, 8, 9, 11, 12
+FETCH, LIST_OFFSETS, METADATA = 1, 2, 3
+OFFSET_COMMIT, OFFSET_FETCH, JOIN_GROUP, HEARTBEAT = 8, 9, 11, 12
 SASL_HANDSHAKE, SASL_AUTHENTICATE = 17, 36
 AUTHENTICATION_FAILED = 58
 USER, PASSWORD = "worker", "correct horse battery"
