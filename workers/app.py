@@ -30,9 +30,9 @@ log = logging.getLogger(__name__)
 def run(configuration: Configuration) -> None:
     """Work until SIGTERM or Ctrl-C, then finish and commit the batches in flight."""
     logs.configure(configuration.worker.log_level)
-    # A batch is many small objects without cycles; collecting every 700 would only rescan them.
+    # The messages in hand are many small objects without cycles; collecting would rescan them.
     gc.freeze()
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     with tempfile.TemporaryDirectory(prefix="wenliu-faust-") as state:
         until_interrupted(_serve(configuration, state))
     log.info("Stopped.")

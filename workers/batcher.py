@@ -7,8 +7,10 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterable, Awaitable, Callable, Sequence, Sized
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 import faust
+from more_itertools import partition
 
 from wenliu.analyzer import Outcome
 from wenliu.api import BATCH_CHARACTERS, batches, cost
@@ -75,23 +77,22 @@ class Batcher:
     async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
         """An outcome for each request. Raises what `analyze` raises on a batch that holds one."""
         lengths = list(map(is_long, requests))
+        if not any(lengths):
+            return await self._submit(self._short, requests)
         short, long = await all_or_first_error(
-            self._submit(
-                queue, [r for r, own in zip(requests, lengths, strict=True) if own == kind]
-            )
-            for kind, queue in enumerate((self._short, self._long))
+            map(self._submit, (self._short, self._long), map(list, partition(is_long, requests)))
         )
-        return [(long if own else short).popleft() for own in lengths]
+        outcomes = iter(short), iter(long)
+        return [next(outcomes[own]) for own in lengths]
 
-    async def _submit(self, queue: _Queue, requests: Sequence[Request]) -> deque[Outcome]:
-        parts = batches(requests, cost, queue.batch_cost)
-        jobs = [_Job(queue, part, sum(map(cost, part))) for part in parts]
+    async def _submit(self, queue: _Queue, requests: Sequence[Request]) -> list[Outcome]:
         await self._listening.wait()  # a channel drops what nobody listens for
-        for job in jobs:
-            await self._channel.put(job)  # type: ignore[arg-type]
-            queue.cost += job.cost
-        answered = await all_or_first_error(job.outcomes for job in jobs)
-        return deque([outcome for outcomes in answered for outcome in outcomes])
+        jobs, unplaced = [], iter(requests)
+        for costs in batches(map(cost, requests), int, queue.batch_cost):
+            jobs.append(_Job(queue, list(islice(unplaced, len(costs))), sum(costs)))
+            await self._channel.put(jobs[-1])  # type: ignore[arg-type]
+            queue.cost += jobs[-1].cost
+        return list(chain(*await all_or_first_error(job.outcomes for job in jobs)))
 
     async def _gather(self, jobs: AsyncIterable[_Job]) -> None:
         self._listening.set()

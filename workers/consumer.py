@@ -24,7 +24,7 @@ from wenliu.workers.settings import Configuration
 log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS, _COMMIT_SECONDS = 5, 1
-_RECORDS_AT_ONCE = 512
+_RECORDS_AT_ONCE = 1000
 # Stored beside each offset, as an offset means nothing in a later topic of the same name.
 _TOPIC_ID = "topic-id:"
 

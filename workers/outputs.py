@@ -39,14 +39,15 @@ class Outputs:
         with metrics.stage("publish"), ExitStack() as afterwards:
             afterwards.callback(self._health.passed, "writes")
             await all_or_first_error(self._send_results(*to, *own) for to, own in results.items())
-            refused, labels = defaultdict(list), []
+            refused, answered = defaultdict(list), []
             for message in messages:
-                if isinstance(message.outcome, BadMessage):
+                if isinstance(message.outcome, list):
+                    answered += message.outcome
+                elif message.outcome:
                     refused[message.record.partition].append((message, message.outcome))
-                else:
-                    labels += [(r["task"], n) for r in message.outcome or () for n in labels_of(r)]
             await all_or_first_error(map(self._send_dead_letters, refused, refused.values()))
-        metrics.count_confirmed([m.record.timestamp or -1 for m in messages], Counter(labels))
+        labels = Counter([(each["task"], label) for each in answered for label in labels_of(each)])
+        metrics.count_confirmed([message.record.timestamp or -1 for message in messages], labels)
 
     async def close(self) -> None:
         await self._publisher.aclose()
@@ -61,8 +62,8 @@ class Outputs:
                 except BadMessage as error:
                     message.outcome = error
                     continue
-                for result, record in zip(outcome, encoded, strict=False):
-                    owners, records = results[result["task"], message.record.partition]
+                for index, record in enumerate(encoded):
+                    owners, records = results[outcome[index]["task"], message.record.partition]
                     owners.append(message)
                     records.append(record)
         return results
