@@ -33,9 +33,11 @@ class Request(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True)
 
     text: str = Field(json_schema_extra={"maxLength": MAX_TEXT_CHARACTERS})
-    id: str | int | None = Field(None, description="Echoed. Default: topic:partition:offset.")
+    id: str | int | None = Field(
+        None, description="Echoed. Default: topic:partition:offset; over HTTP, its index from 0."
+    )
     tasks: Annotated[list[str], Field(min_length=1, max_length=MAX_TASKS)] | None = Field(
-        None, description="Default: every task that is served."
+        None, description="Default: those that the worker or server runs by default."
     )
     lang: Annotated[Language, BeforeValidator(_primary_subtag)] | None = Field(
         None, description="Default: decided from the script."

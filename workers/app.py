@@ -4,14 +4,17 @@ Faust's own consumer commits after failed sends and costs 60 times as much for e
 `Delivery` does the consuming.
 """
 
+import errno
 import gc
 import logging
 import tempfile
-from typing import Any
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any, cast
 
 import faust
 from faust.app.base import BootStrategy
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from faust.web.drivers.aiohttp import Web
 
 from wenliu.runtime.concurrency import all_or_first_error, first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
@@ -22,23 +25,33 @@ from wenliu.workers.delivery import Delivery
 from wenliu.workers.health import Health
 from wenliu.workers.recovery import Recovery
 from wenliu.workers.replicas import Replicas
-from wenliu.workers.settings import Configuration, WorkerSettings
+from wenliu.workers.settings import Configuration, is_loopback
+from wenliu.workers.web import probes
+from wenliu.workers.web.access import Access
+from wenliu.workers.web.api import Api
+from wenliu.workers.web.routes import add_api
 
 log = logging.getLogger(__name__)
 
 
-def run(configuration: Configuration) -> None:
+def run(configuration: Configuration, *, page: bool = False) -> None:
     """Work until SIGTERM or Ctrl-C, then finish and commit the batches in flight."""
-    logs.configure(configuration.worker.log_level)
-    # The messages in hand are many small objects without cycles; collecting would rescan them.
+    level = configuration.worker.log_level
+    run_until_stopped(lambda state: _serve(configuration, state, page=page), level)
+
+
+def run_until_stopped(serve: Callable[[str], Coroutine[Any, Any, None]], log_level: str) -> None:
+    """`serve` is given a folder for Faust's state."""
+    logs.configure(log_level)
+    # A batch is many small objects without cycles; collecting every 700 would only rescan them.
     gc.freeze()
-    gc.set_threshold(400_000)
+    gc.set_threshold(100_000)
     with tempfile.TemporaryDirectory(prefix="wenliu-faust-") as state:
-        until_interrupted(_serve(configuration, state))
+        until_interrupted(serve(state))
     log.info("Stopped.")
 
 
-async def _serve(configuration: Configuration, state: str) -> None:
+async def _serve(configuration: Configuration, state: str, *, page: bool) -> None:
     health = Health(configuration.worker.stall_timeout)
     replicas = Replicas(configuration.models, configuration.triton)
     analyze = Recovery(replicas, health).analyze
@@ -47,15 +60,16 @@ async def _serve(configuration: Configuration, state: str) -> None:
         await delivery.outputs.require_topics([DEAD_LETTER])  # even while Triton is away
         await delivery.outputs.require_topics(await replicas.tasks())
 
-    app = _create_app(configuration.worker, state)
-    batcher = Batcher(app, analyze, replicas, configuration.worker.latency_target)
+    settings = configuration.worker
+    app = create_app(state, settings.http_host, settings.http_port)
+    batcher = Batcher(app, analyze, replicas, settings.latency_target)
     delivery = Delivery(configuration, batcher, health)
-    _add_pages(app, health)
-    try:
+    site = cast(Web, app.web).web_app
+    probes.add_probes(site, health)
+    if page and is_loopback(settings.http_host):
+        add_api(site, Api(app, replicas, health, settings.latency_target), Access(), probes.PATHS)
+    with listening_on(settings.http_host, settings.http_port, "--http-port"):
         await app.start()
-    except OSError as error:
-        address = f"{configuration.worker.http_host}:{configuration.worker.http_port}"
-        raise WenliuError(f"Cannot serve HTTP on {address}: {error.strerror}.") from None
     app.flow_control.resume()
     try:
         await first_to_finish(
@@ -78,33 +92,25 @@ class _App(faust.App):
     logger = logging.getLogger("faust.app")
 
 
-def _create_app(settings: WorkerSettings, state: str) -> faust.App:
+def create_app(state: str, host: str = "127.0.0.1", port: int | None = None) -> faust.App:
     app = _App(
         "wenliu",
         datadir=state,
         topic_allow_declare=False,
         topic_disable_leader=True,
-        web_enabled=settings.http_port is not None,
-        web_bind=settings.http_host,
-        web_port=settings.http_port,
+        web_enabled=port is not None,
+        web_bind=host,
+        web_port=port,
     )
     app.web.blueprints = type(app.web.blueprints)()  # Faust's own pages are about its tables
     return app
 
 
-def _add_pages(app: faust.App, health: Health) -> None:
-    async def readyz(view: Any, _: Any) -> Any:
-        ready = not health.problems
-        return view.json(
-            {"ready": ready, "problems": health.problems}, status=200 if ready else 503
-        )
-
-    async def healthz(view: Any, _: Any) -> Any:
-        stalled = health.stalled()
-        return view.json({"stalled": stalled}, status=503 if stalled else 200)
-
-    async def metrics(view: Any, _: Any) -> Any:
-        return view.bytes(generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
-
-    for page in (readyz, healthz, metrics):
-        app.page(f"/{page.__name__}")(page)
+@contextmanager
+def listening_on(host: str, port: int | None, option: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        taken = error.errno == errno.EADDRINUSE
+        cause = f"the port is in use. Choose another with {option}" if taken else error.strerror
+        raise WenliuError(f"Cannot serve HTTP on {host}:{port}: {cause}.") from None

@@ -61,13 +61,20 @@ class _Queue:
 class Batcher:
     """A batch begins when a replica is idle, it is full, or it has waited the latency target."""
 
-    def __init__(self, app: faust.App, analyze: Analyze, replicas: Sized, target: float) -> None:
+    def __init__(
+        self, app: faust.App, analyze: Analyze, replicas: Sized, target: float, name: str = "kafka"
+    ) -> None:
         self._analyze, self._replicas, self._latency_target = analyze, replicas, target
         # With two extra, one batch is segmented and one interpreted while a third is inferred.
         self._short, self._long = _Queue(BATCH_CHARACTERS, 2), _Queue(BATCH_CHARACTERS // 4, 0)
         self._batches: set[asyncio.Task[None]] = set()
         self._channel, self._listening = app.channel(), asyncio.Event()
-        app.agent(self._channel, name="batcher")(self._gather)
+        app.agent(self._channel, name=f"{name}-batcher")(self._gather)
+        self.finished = 0  # batches
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._batches
 
     def is_full(self, requests: Sequence[Request]) -> bool:
         """Whether a source that can turn these requests away should do so."""
@@ -76,23 +83,24 @@ class Batcher:
 
     async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
         """An outcome for each request. Raises what `analyze` raises on a batch that holds one."""
+        await self._listening.wait()  # a channel drops what nobody listens for
         lengths = list(map(is_long, requests))
         if not any(lengths):
-            return await self._submit(self._short, requests)
-        short, long = await all_or_first_error(
-            map(self._submit, (self._short, self._long), map(list, partition(is_long, requests)))
-        )
-        outcomes = iter(short), iter(long)
+            return await _outcomes(await self._submit(self._short, requests))
+        short, long = map(list, partition(is_long, requests))
+        jobs = await self._submit(self._short, short) + await self._submit(self._long, long)
+        answered = await _outcomes(jobs)
+        outcomes = iter(answered), iter(answered[len(short) :])
         return [next(outcomes[own]) for own in lengths]
 
-    async def _submit(self, queue: _Queue, requests: Sequence[Request]) -> list[Outcome]:
-        await self._listening.wait()  # a channel drops what nobody listens for
+    async def _submit(self, queue: _Queue, requests: Sequence[Request]) -> list[_Job]:
+        """Does not suspend, so `is_full` counts every caller of a burst."""
         jobs, unplaced = [], iter(requests)
         for costs in batches(map(cost, requests), int, queue.batch_cost):
             jobs.append(_Job(queue, list(islice(unplaced, len(costs))), sum(costs)))
             await self._channel.put(jobs[-1])  # type: ignore[arg-type]
             queue.cost += jobs[-1].cost
-        return list(chain(*await all_or_first_error(job.outcomes for job in jobs)))
+        return jobs
 
     async def _gather(self, jobs: AsyncIterable[_Job]) -> None:
         self._listening.set()
@@ -132,4 +140,9 @@ class Batcher:
                 if not job.outcomes.done():
                     job.outcomes.set_result(own)
         queue.running -= 1
+        self.finished += 1
         self._begin_batches(queue)
+
+
+async def _outcomes(jobs: Sequence[_Job]) -> list[Outcome]:
+    return list(chain(*await all_or_first_error(job.outcomes for job in jobs)))

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Literal, NoReturn, TypeVar
 
 import tenacity
@@ -20,17 +20,18 @@ log = logging.getLogger(__name__)
 _OUTAGE = tenacity.retry_if_exception_type(Unavailable)
 _BACK_OFF = tenacity.wait_random_exponential(0.05, max=3, min=0.025)
 _CHECK_SECONDS = 2
+_AT_FIRST: dict[Check, str] = {
+    "input": "Not connected to Kafka yet.",
+    "output": "The output topics are not checked yet.",
+    "models": "The models have not answered yet.",
+}
 
 
 class Health:
-    def __init__(self, stall_timeout: float) -> None:
+    def __init__(self, stall_timeout: float, checks: Iterable[Check] = tuple(_AT_FIRST)) -> None:
         self._stall_timeout = stall_timeout
         self._accounted_for = time.monotonic()
-        self.problems: dict[Check, str] = {
-            "input": "Not connected to Kafka yet.",
-            "output": "The output topics are not checked yet.",
-            "models": "The models have not answered yet.",
-        }
+        self.problems = {check: _AT_FIRST[check] for check in checks}
 
     def progressed(self) -> None:
         """A batch was delivered, or there is nothing to do."""
@@ -47,7 +48,10 @@ class Health:
     async def until_only(self, check: Check, problem: str) -> None:
         """Wait for every other check to pass."""
         self.problems[check] = problem
-        while len(self.problems) > 1:  # noqa: ASYNC110
+        await self.until_ready(apart_from=[check])
+
+    async def until_ready(self, apart_from: Collection[Check] = ()) -> None:
+        while self.problems.keys() - apart_from:  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
     async def keep_checking(

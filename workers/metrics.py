@@ -1,4 +1,4 @@
-"""Every Prometheus metric of the worker."""
+"""Every Prometheus metric of the worker and of the HTTP server."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -55,6 +55,9 @@ STAGES = Histogram(
 LATENCY = _BulkHistogram(
     "wenliu_latency_seconds", "From a request's Kafka timestamp until its outputs are confirmed."
 )
+HTTP_CALLS = Histogram(
+    "wenliu_http_seconds", "A call to /v1/analyze, by its status.", ["status"], buckets=_SECONDS
+)
 
 # A series that is born at 1 hides its first event from rate().
 for _reason in get_args(Reason):
@@ -67,8 +70,18 @@ def count_confirmed(timestamps: list[int], labels: Mapping[tuple[str, str], int]
     sent = np.array(timestamps) / 1000
     LATENCY.observe(np.maximum(time.time() - sent[sent > 0], 0))
     MESSAGES.inc(len(timestamps))
+    count_results(labels)
+
+
+def count_results(labels: Mapping[tuple[str, str], int]) -> None:
     for (task, label), results in labels.items():
         RESULTS.labels(task, label).inc(results)
+
+
+def leave_out_kafka() -> None:
+    """Or an HTTP server would pass for a worker, and hide the alert that none runs."""
+    for metric in (MESSAGES, DEAD_LETTERS, EXPIRED, LAG, HELD, LATENCY):
+        REGISTRY.unregister(metric)
 
 
 def stage(name: str) -> AbstractContextManager[object]:

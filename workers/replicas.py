@@ -71,6 +71,7 @@ class Replicas:
         self._refreshing = asyncio.Lock()
         self._required: set[str] = set()  # the models that every replica has had at some time
         self._tasks: list[str] = []  # theirs
+        self.every_task: list[str] = []  # also those that run only where they are named
         self._answered = asyncio.Event()
 
     def __len__(self) -> int:
@@ -81,8 +82,13 @@ class Replicas:
         await self._answered.wait()
         return self._tasks
 
-    async def analyze(self, requests: Sequence[Request], *, probe: bool = False) -> list[Outcome]:
-        """Raises `Unavailable` if no replica can begin, and `Interrupted` if one cannot finish."""
+    async def analyze(
+        self, requests: Sequence[Request], *, probe: bool = False, any_task: bool = False
+    ) -> list[Outcome]:
+        """Raises `Unavailable` if no replica can begin, and `Interrupted` if one cannot finish.
+
+        With `any_task`, a request may name one that does not run by default, and so has no topic.
+        """
         while not (self._current and self._tasks):
             await self.refresh()
         replica = min(self._current.values(), key=lambda each: (each.batches, each.last_used))
@@ -92,7 +98,8 @@ class Replicas:
             if probe:
                 await replica.analyzer.probe()
             failure = Interrupted
-            return await replica.analyzer.narrowed(self._tasks).analyze(requests)
+            named = self.every_task if any_task else ()
+            return await replica.analyzer.narrowed(self._tasks, named).analyze(requests)
         except Unavailable as error:
             self._retire(replica)
             raise failure(str(error)) from None
@@ -121,7 +128,8 @@ class Replicas:
             # A new task is taken up once all replicas have it, so a rollout keeps them all in use.
             analyzers = [replica.analyzer for replica in self._current.values()]
             self._required |= set.intersection(*(each.models_in_use for each in analyzers))
-            self._tasks = [t for t in analyzers[0].tasks if all(t in a.tasks for a in analyzers)]
+            self._tasks = _in_all([each.tasks for each in analyzers])
+            self.every_task = _in_all([each.every_task for each in analyzers])
             self._answered.set()
 
     async def close(self) -> None:
@@ -184,3 +192,7 @@ class Replicas:
     def _retire(self, replica: _Replica) -> None:
         if self._current.get(replica.address) is replica:
             del self._current[replica.address]
+
+
+def _in_all(lists: Sequence[Sequence[str]]) -> list[str]:
+    return [name for name in lists[0] if all(name in each for each in lists)]

@@ -1,33 +1,68 @@
-"""The worker's own options."""
+"""The options of the worker and of the HTTP server."""
 
+import re
 from dataclasses import dataclass
-from typing import Literal
+from ipaddress import ip_address
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, FilePath, SecretStr, model_validator
 
 from wenliu.formats.codec import Format
-from wenliu.settings import KafkaSettings, ModelSettings, Settings, TritonSettings
+from wenliu.settings import KafkaSettings, ModelSettings, Settings, TritonSettings, reveal
 
 
-class WorkerSettings(Settings):
+class _BatchingSettings(Settings):
+    latency_target: float = Field(
+        0.1, gt=0, description="Seconds that a batch may gather while the models are busy."
+    )
+    stall_timeout: float = Field(
+        120, gt=0, description="Seconds of work without progress until /healthz fails."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class WorkerSettings(_BatchingSettings):
     """Worker"""
 
     output_format: Format = "msgpack"
     text_field: str = Field("text", description="The request field that holds the text.")
-    latency_target: float = Field(
-        0.1, gt=0, description="Seconds that a batch may gather while the models are busy."
-    )
     session_timeout: float = Field(
         10, ge=1, description="Seconds until a dead worker's partitions go to the others."
-    )
-    stall_timeout: float = Field(
-        120, gt=0, description="Seconds of work without progress until /healthz fails."
     )
     http_port: int | None = Field(
         None, ge=1, le=65535, description="Serve /readyz, /healthz and /metrics on this port."
     )
     http_host: str = "127.0.0.1"
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class ServerSettings(_BatchingSettings):
+    """Server"""
+
+    host: str = Field("127.0.0.1", description="Any but a loopback address needs a token.")
+    port: int = Field(8080, ge=0, le=65535, description="0 is any free one.")
+    token: SecretStr | None = None
+    token_file: FilePath | None = Field(
+        None, description="Holds the callers' bearer token. Or set WENLIU_TOKEN."
+    )
+
+    @model_validator(mode="after")
+    def _check_token(self) -> Self:
+        token = reveal(self.token, self.token_file)
+        if token is None and not is_loopback(self.host):
+            raise ValueError(
+                f"Others can reach {self.host!r}, so callers need a token. "
+                "Set WENLIU_TOKEN or --token-file"
+            )
+        if token is not None and not re.fullmatch(r"[!-~]+", token.strip()):
+            raise ValueError("The token must be one word of ASCII")
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 @dataclass(frozen=True)

@@ -75,10 +75,11 @@ class Analyzer:
     def models_in_use(self) -> set[str]:
         return {task.model.name for task in self._in_use()}
 
-    def narrowed(self, tasks: Sequence[str]) -> "Analyzer":
-        """The same analyzer, which takes any other task for an unknown one."""
+    def narrowed(self, tasks: Sequence[str], named: Sequence[str] = ()) -> "Analyzer":
+        """The same analyzer, which runs `named` on request, and knows no task beyond the two."""
         narrowed = copy.copy(self)
-        narrowed.tasks = narrowed.every_task = tuple(task for task in self.tasks if task in tasks)
+        narrowed.tasks = tuple(task for task in self.tasks if task in tasks)
+        narrowed.every_task = tuple(t for t in self.every_task if t in narrowed.tasks or t in named)
         return narrowed
 
     async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:

@@ -8,9 +8,8 @@ import pytest
 from wenliu.api import BATCH_CHARACTERS
 from wenliu.schemas.errors import Unavailable
 from wenliu.schemas.messages import Request
-from wenliu.workers.app import _create_app
+from wenliu.workers.app import create_app
 from wenliu.workers.batcher import LONG_CHARACTERS, Batcher
-from wenliu.workers.settings import WorkerSettings
 
 LONG = "长" * (LONG_CHARACTERS + 1)
 
@@ -44,7 +43,7 @@ class Caller:
 def started(tmp_path):
     @asynccontextmanager
     async def started(replicas=1, target=3600):
-        app = _create_app(WorkerSettings(), str(tmp_path))
+        app = create_app(str(tmp_path))
         caller = Caller(app, replicas, target)
         await app.start()
         app.flow_control.resume()
@@ -98,6 +97,16 @@ async def test_work_is_bounded_and_a_full_queue_says_so(started):
         assert [texts for texts, _ in caller.batches()] == [one_batch] * 3
         assert caller.batcher.is_full(requests_of("a"))
         assert not caller.batcher.is_full(requests_of(LONG))
+
+
+async def test_a_burst_of_callers_cannot_overrun_the_queue(started):
+    requests = requests_of(*[LONG * 99] * 9)
+    async with started() as caller:
+        await caller.ask("a")
+        first = asyncio.create_task(caller.batcher.answer(requests))
+        await asyncio.sleep(0)
+        assert caller.batcher.is_full(requests)
+        first.cancel()
 
 
 async def test_a_failure_reaches_its_callers_and_one_that_left_costs_nothing(started):

@@ -13,6 +13,7 @@ import pytest
 
 from support.background import eventually
 from support.dev import dev
+from support.server import Server
 from support.worker import wenliu
 from wenliu import Client
 from wenliu.local import stack
@@ -29,6 +30,10 @@ def test_it_answers_and_leaves_no_process_however_it_ends(rules_repository, stop
         kafka = {"brokers": addresses["brokers"], "topic": "text=reviews"}
         assert wenliu("send", "--text=很差", **kafka).stderr == "Sent 1.\n"
         assert json.loads(wenliu("tail", "--count=1", **kafka).stdout)["label"] == "negative"
+        worker = Server(addresses["http"])
+        assert "<textarea" in worker.get("/").body
+        assert worker.analyze({"text": "很差"}).body["sentiment"]["label"] == "negative"
+        assert worker.analyze({"text": "好"}, host="shop.example").status == 403
         family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
         sockets = [each for member in family for each in member.net_connections()]
         hosts = {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN}

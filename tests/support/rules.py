@@ -1,8 +1,10 @@
-"""A classifier with fixed rules, so that delivery tests know every answer and start quickly."""
+"""Models with fixed rules, so that delivery tests know every answer and start quickly."""
 
+import numpy as np
 import torch
 
-from wenliu.schemas.manifest import ClassifierManifest, Probe, Segmenter
+from wenliu.schemas.manifest import AspectManifest, ClassifierManifest, Probe, Segmenter
+from wenliu.tasks.aspect.task import find_clauses
 from wenliu.tensors.batching import cut_evenly, pad
 from wenliu.text import normalise, segment
 from wenliu.training.export import Served, export
@@ -34,3 +36,33 @@ def export_rules(repository, task="sentiment", labels=("positive", "negative"), 
     text = segment(normalise(["一般"]), segmenter)
     sample = pad(text.word_columns, cut_evenly(*text.word_bounds, manifest.window))
     return export(Rules(manifest, broken), sample, ["logits"], repository)
+
+
+class AspectRules(Served):
+    """A clause with 快 praises the delivery."""
+
+    def __init__(self, manifest):
+        super().__init__(manifest)
+        self.fast = ord("快")
+
+    def forward(self, words, pieces, tags, clauses, lengths):
+        fast = (pieces == self.fast).any(2).flatten().float()
+        logits = torch.stack([fast * 0 + 9, fast * 0, fast * 0, fast * 999], dim=1)
+        return self.manifest, clauses.flatten(), logits
+
+
+def export_aspect_rules(repository):
+    segmenter = Segmenter(name="rjieba")
+    manifest = AspectManifest(
+        task="aspect",
+        lang="zh",
+        segmenter=segmenter,
+        window=64,
+        probe=Probe(text="快", answer="delivery"),
+        aspects=("delivery",),
+        threshold=0.5,
+    )
+    text = segment(normalise(["一般"]), segmenter)
+    columns = {**text.word_columns, "clauses": find_clauses(text, np.arange(1)).of_words}
+    sample = pad(columns, cut_evenly(*text.word_bounds, manifest.window))
+    return export(AspectRules(manifest), sample, ["clauses", "logits"], repository)

@@ -37,6 +37,7 @@ app = typer.Typer(
 )
 for command in (
     analyze.analyze,
+    serve.serve,
     demo.demo,
     serve.dev,
     serve.worker,

@@ -1,4 +1,4 @@
-"""`wenliu worker` and `wenliu dev`."""
+"""`wenliu serve`, `wenliu worker` and `wenliu dev`."""
 
 import asyncio
 from typing import Annotated
@@ -7,16 +7,27 @@ import typer
 
 from wenliu.runtime.concurrency import until_interrupted
 from wenliu.settings import KafkaSettings, ModelSettings, TopicSettings, TritonSettings
-from wenliu.workers.settings import Configuration, WorkerSettings
+from wenliu.workers.settings import Configuration, ServerSettings, WorkerSettings
+
+
+def serve(settings: ServerSettings, models: ModelSettings, triton: TritonSettings) -> None:
+    """Answer over HTTP, without Kafka, and serve a page to try it on."""
+    from wenliu.workers.server import run
+
+    run(models, triton, settings)
 
 
 def worker(
-    kafka: KafkaSettings, triton: TritonSettings, models: ModelSettings, settings: WorkerSettings
+    kafka: KafkaSettings,
+    triton: TritonSettings,
+    models: ModelSettings,
+    settings: WorkerSettings,
+    page: Annotated[bool, typer.Option("--page", hidden=True, help="For `dev`.")] = False,
 ) -> None:
     """Run a worker: texts from Kafka, through Triton, to results on Kafka."""
     from wenliu.workers.app import run
 
-    run(Configuration(kafka, models, triton, settings))
+    run(Configuration(kafka, models, triton, settings), page=page)
 
 
 def dev(
@@ -33,9 +44,9 @@ def dev(
         bool, typer.Option("--no-worker", envvar="WENLIU_NO_WORKER", help="Start no worker.")
     ] = False,
 ) -> None:
-    """Run an embedded broker, Triton and a worker on loopback, until interrupted."""
+    """Run an embedded broker, Triton, a worker and the page on loopback, until interrupted."""
 
-    async def serve() -> None:
+    async def run() -> None:
         from wenliu.local.stack import local_stack
 
         worker = None if no_worker else settings
@@ -45,4 +56,4 @@ def dev(
             print("ready", *(f"{name}={address}" for name, address in parts.items()), flush=True)
             await stack.watchdog.run(asyncio.Event().wait())
 
-    until_interrupted(serve())
+    until_interrupted(run())

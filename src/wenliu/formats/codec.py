@@ -33,10 +33,20 @@ def decode_fields(
     """Read a record's value as a map, or raise `BadMessage`."""
     if value is None:
         raise BadMessage("null_value", "The record has no value.")
+    return as_fields(decode_value(value, content_type), text_field)
+
+
+def decode_value(value: bytes, content_type: str | None) -> object:
     if len(value) > MAX_VALUE_BYTES:
-        raise BadMessage("value_too_large", f"The value is over {MAX_VALUE_BYTES:,} bytes.")
-    reader = _declared(content_type) if content_type else _recognised(value)
-    message = _decode(reader, value)
+        raise too_large()
+    return _decode(_declared(content_type) if content_type else _recognised(value), value)
+
+
+def too_large() -> BadMessage:
+    return BadMessage("value_too_large", f"The value is over {MAX_VALUE_BYTES:,} bytes.")
+
+
+def as_fields(message: object, text_field: str = "text") -> dict[str, Any]:
     return {text_field: message} if isinstance(message, str) else _as_map(message)
 
 

@@ -119,7 +119,8 @@ async def worker_process(
     """Yields once the worker, which needs an HTTP port for this, is ready."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("WENLIU_")}
     environment = inherited | _as_environment(kafka, models, triton, worker)
-    async with child(sys.executable, "-m", "wenliu", "worker", env=environment) as process:
+    command = sys.executable, "-m", "wenliu", "worker", "--page"
+    async with child(*command, env=environment) as process:
         ready = _until_ready(f"http://{worker.http_host}:{worker.http_port}/readyz")
         if not await while_running(process, ready):
             raise WenliuError(f"The worker did not start (status {process.returncode}).")

@@ -1,0 +1,1 @@
+"""Everything that is served over HTTP: the API, the page to try it on, probes and metrics."""
