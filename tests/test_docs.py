@@ -7,6 +7,7 @@ from typing import get_args
 import pytest
 
 from wenliu.schemas.errors import Reason
+from wenliu.workers.web.refusals import HttpReason
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model_repo/*/README.md")]
@@ -35,5 +36,6 @@ def test_links_lead_to_files(page):
 
 def test_every_reason_and_metric_is_documented():
     assert [name for name in get_args(Reason) if name not in read("docs/messages.md")] == []
+    assert [name for name in get_args(HttpReason) if name not in read("docs/http.md")] == []
     metrics = re.findall(r'"(wenliu_\w+)"', read("workers/metrics.py"))
     assert [name for name in metrics if name not in read("docs/operations.md")] == []
