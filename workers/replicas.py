@@ -9,6 +9,8 @@ import logging
 import socket
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from wenliu.analyzer import Analyzer, Outcome
@@ -21,11 +23,14 @@ from wenliu.schemas.messages import Request
 from wenliu.settings import ModelSettings, TritonSettings
 from wenliu.tensors.arrays import Array, Tensors
 from wenliu.workers import metrics
+from wenliu.workers.batcher import is_long
 
 log = logging.getLogger(__name__)
 
 # Reconnecting finds new models and versions, and lets a TCP load balancer choose again.
 CONNECTION_SECONDS = 30
+# Long texts make one call at a time, so a short one never waits in Triton behind more than one.
+_turn: ContextVar[asyncio.Lock | None] = ContextVar("turn", default=None)
 
 
 class Interrupted(WenliuError):
@@ -47,7 +52,8 @@ class _Metered:
             tokens = len(lengths) * int(lengths.max())
             metrics.TOKENS.labels(model.name).inc(tokens)
             metrics.PADDING.labels(model.name).inc(tokens - int(lengths.sum()))
-        return await self.engine.infer(model, inputs)
+        async with _turn.get() or nullcontext():
+            return await self.engine.infer(model, inputs)
 
     async def close(self) -> None:
         await self.engine.close()
@@ -93,6 +99,7 @@ class Replicas:
             await self.refresh()
         replica = min(self._current.values(), key=lambda each: (each.batches, each.last_used))
         replica.batches, replica.last_used = replica.batches + 1, time.monotonic()
+        _turn.set(asyncio.Lock() if any(map(is_long, requests[:1])) else None)
         failure: type[WenliuError] = Unavailable
         try:
             if probe:

@@ -12,6 +12,7 @@ from support.background import entered, eventually
 from support.gateway import relay
 from support.rules import export_rules
 from support.triton import Triton
+from wenliu.engines.triton import TritonEngine
 from wenliu.schemas.errors import Unavailable
 from wenliu.schemas.messages import Request
 from wenliu.settings import ModelSettings, TritonSettings
@@ -74,6 +75,23 @@ def test_a_text_that_brings_triton_down_harms_only_itself(embedded, deploy, rule
     (letter,) = deployment.wait_for(1, "dead-letter")
     assert (letter.fields["reason"], letter.fields["offset"]) == ("inference_failed", 20)
     assert len(deployment.wait_for(40, "sentiment")) == 40
+
+
+async def test_a_long_text_never_queues_a_second_call_for_a_model(rules_triton, monkeypatch):
+    running, most, infer = [], [], TritonEngine.infer
+
+    async def counted(*arguments):
+        running.append(True)
+        most.append(len(running))
+        outputs = await infer(*arguments)
+        running.pop()
+        return outputs
+
+    monkeypatch.setattr(TritonEngine, "infer", counted)
+    replicas = Replicas(ModelSettings(), TritonSettings(triton=rules_triton.address))
+    await replicas.analyze([Request(text="很好，" * 20_000)])
+    await replicas.close()
+    assert (len(most) > 3, max(most)) == (True, 1)
 
 
 async def test_a_connection_that_cannot_be_renewed_is_kept(rules_triton, monkeypatch):
