@@ -15,7 +15,20 @@ from wenliu.training.classifiers.vectors import WordVectors
 
 MOST_CHANGED = 0.002  # the share of answers that the early exit may change
 _MARGINS = (1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
-_THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.65, 0.7, 0.75, 0.8, 0.9)  # a tie goes to the earlier
+_THRESHOLDS = (
+    0.5,
+    0.45,
+    0.55,
+    0.4,
+    0.6,
+    0.35,
+    0.65,
+    0.3,
+    0.7,
+    0.75,
+    0.8,
+    0.9,
+)  # a tie goes to the earlier
 
 
 def finish(scorer: Scorer, validation: Validation, ngrams: Ngrams | None = None) -> Classifier:

@@ -32,7 +32,7 @@ def train(
 ) -> History:
     """Each window of a long text is trained on the whole text's answer.
 
-    With a `perturbation`, each row is read again after its word vectors are moved about that far
+    With a `perturbation`, each row is read again after its word vectors are moved that far
     in the most misleading direction (Miyato et al. 2017). `coarse_too` adds a loss on the label
     that a fine class belongs to. `encoded` saves segmenting the texts again. Texts with one number
     in `pairs` are batched side by side.
@@ -59,8 +59,8 @@ def train(
         _loss(scorer.network(clean, *rest), wanted, families).backward()
         assert clean.grad is not None
         worst = nn.functional.normalize(clean.grad.flatten(1), eps=1e-20).view_as(clean)
-        # Less for a short row, where it would drown a single word such as "not".
-        distance = perturbation * tensors["lengths"].clamp(max=64).sqrt()[:, None, None]
+        # Less for a row under 64 words, where it would drown a single word such as "not".
+        distance = perturbation * tensors["lengths"].clamp(max=64)[:, None, None] / 64
         return _loss(scorer.network(vectors + distance * worst, *rest), wanted, families)
 
     return fit(

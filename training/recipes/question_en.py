@@ -68,7 +68,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
         full_stops="(|||.|.|.|.|.|.|!|?)",
         # These four pay on TREC's validation rows, and not on HIT's.
         dropout=0.3,
-        perturbation=0.3,
+        perturbation=6.0,
         coarse_too=True,
         free_words=1500,
     )

@@ -19,7 +19,12 @@ from wenliu.training.classifiers.dataset import Dataset, labelled, opening, text
 from wenliu.training.classifiers.features import chinese_features
 from wenliu.training.classifiers.patterns import Patterns
 from wenliu.training.classifiers.sentences import sentences, some
-from wenliu.training.classifiers.sentiment import CLASSES, SentimentRecipe, build_sentiment_model
+from wenliu.training.classifiers.sentiment import (
+    CLASSES,
+    NETWORK,
+    SentimentRecipe,
+    build_sentiment_model,
+)
 from wenliu.training.datasets import load
 
 # Reviews of these weigh good against bad, and take longer to learn than the rest.
@@ -56,27 +61,34 @@ def recipe(corpus: Corpus, teacher: Teacher, work: Path) -> SentimentRecipe:
         others=[dataset.without(corpus.reserved) for dataset in others],
         validation=validation,
         tests=(),
+        network=replace(NETWORK, input_dropout=0.1, dropout=0.15),
     )
 
 
 def _messages(corpus: Corpus, teacher: Teacher) -> list[Dataset]:
     """Chats and short reviews, with labels of their own or the teacher's."""
     augmenter = Augmenter()
+    real, written = _annotated(corpus.annotated), _annotated(corpus.written)
     known = _annotated(corpus.annotated + corpus.written)
     chat = _from_shares(corpus.unlabelled_chat, teacher.opinions(corpus.unlabelled_chat))
+    # The public chats have lost their repeats, which are mostly short replies.
+    replies = chat.select([n for n, text in enumerate(chat.texts) if len(text) <= 6])
     # Whoever writes a review nearly always has an opinion.
     shares = teacher.opinions(corpus.unlabelled_reviews)
     shares[shares[:, 2] < 0.8, 2] = 0
     reviews = _from_shares(corpus.unlabelled_reviews, shares / shares.sum(1, keepdims=True))
     asides = [r.text for r in corpus.annotated if r.sentiment == "no_opinion" and len(r.text) < 20]
     return [
-        replace(known, repeats=1.5),
-        replace(known, texts=[*map(augmenter.retyped, known.texts)]),
+        replace(real, repeats=2),
+        written,
+        replace(known, texts=[*map(augmenter.retyped, known.texts)], repeats=0.7),
         replace(known, texts=augmenter.joined(known.texts, asides), repeats=0.3),
-        replace(chat, texts=[*map(augmenter.retyped, chat.texts)], repeats=0.4),
-        replace(chat, repeats=0.6),
-        replace(reviews, repeats=0.7),
-        replace(_clauses(corpus.unlabelled_reviews, teacher), repeats=0.5),
+        replace(chat, texts=[*map(augmenter.retyped, chat.texts)], repeats=0.7),
+        replace(chat, texts=augmenter.joined(chat.texts, asides), repeats=0.5),
+        replace(chat, repeats=1.3),
+        replace(replies, repeats=3),
+        replace(reviews, repeats=0.6),
+        replace(_clauses(corpus.unlabelled_reviews, teacher), repeats=0.2),
         Dataset([augmenter.code() for _ in range(1500)], applies=0),
     ]
 
@@ -115,8 +127,10 @@ def _prose(corpus: Corpus) -> list[Dataset]:
     written = patterns.sentences("statements", 600) + patterns.sentences("revision", 800)
     return [
         Dataset(plain + paragraphs, applies=0, repeats=0.3),
-        labelled([row for row in posts if row["label"] in CLASSES], CLASSES, repeats=0.2),
-        labelled([row for row in written if row["label"] in CLASSES], CLASSES, repeats=0.4),
+        labelled(
+            [row for row in posts if row["label"] in CLASSES], CLASSES, applies=None, repeats=0.15
+        ),
+        labelled([row for row in written if row["label"] in CLASSES], CLASSES, repeats=0.25),
         Dataset([row["text"] for row in written if row["label"] not in CLASSES], None, 0, 0.2),
     ]
 
