@@ -48,7 +48,9 @@ def test_a_frozen_triton_is_waited_for_with_bounded_work(embedded, deploy, rules
             deployment.send(30_000)
             eventually(lambda: worker.logged("DEADLINE_EXCEEDED"))
             eventually(lambda: worker.metric("wenliu_lag_messages") == deployment.sent)
-            assert 0 < worker.metric("wenliu_held_messages") < 20_000
+            eventually(lambda: worker.metric("wenliu_held_messages") > 16_000)
+            time.sleep(2)  # for it to fetch more, if it would
+            assert worker.metric("wenliu_held_messages") < 21_000
             assert 0 < worker.metric("wenliu_batch_messages_count") <= 3
             assert deployment.committed() == 0
             worker.process.terminate()
