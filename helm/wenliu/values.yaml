@@ -93,6 +93,38 @@ worker:
   affinity: {}
   priorityClassName: ""
 
+# `wenliu serve`: the HTTP API and its page, on the same Triton.
+server:
+  enabled: false
+  # An existing Secret with the bearer token that callers must send.
+  tokenSecret: ""
+  tokenKey: token
+  # The Service's port.
+  port: 8080
+  replicas: 2
+  logLevel: info
+  latencyTarget: 0.1
+  # Seconds of work without progress until the pod is restarted.
+  stallTimeout: 120
+  resources:
+    requests: { cpu: 500m, memory: 384Mi }
+    limits: { memory: 1Gi }
+  rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 12
+    metrics:
+      - type: Resource
+        resource: { name: cpu, target: { type: Utilization, averageUtilization: 70 } }
+  env: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 triton:
   image: nvcr.io/nvidia/tritonserver:26.08-py3
   replicas: 2
@@ -126,6 +158,9 @@ user: { runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000 }
 
 networkPolicy:
   enabled: true
+  # Who may reach the HTTP server: by default, the pods of this namespace.
+  callers:
+    - podSelector: {}
   # Who may read the metrics.
   scrapers:
     - namespaceSelector:

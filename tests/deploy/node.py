@@ -48,7 +48,7 @@ class Node:
         new = [self.start(each) for each in deployments if pod_of(each) not in kept]
         for pod in new:
             eventually(lambda pod=pod: pod.passes("startupProbe"))
-        for pod in sorted(new, key=lambda pod: pod.container["name"] == "worker"):
+        for pod in sorted(new, key=lambda pod: pod.container["name"] != "triton"):
             self._publish()
             eventually(lambda pod=pod: pod.passes("readinessProbe"))
             pod.serving = True

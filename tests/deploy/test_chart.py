@@ -20,7 +20,7 @@ from wenliu.engines import SHIPPED_MODELS
 from wenliu.schemas.errors import WenliuError
 from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
 from wenliu.tasks.typo.corrections import read_corrections
-from wenliu.workers.settings import WorkerSettings
+from wenliu.workers.settings import ServerSettings, WorkerSettings
 
 
 def containers(manifests):
@@ -51,6 +51,7 @@ def test_the_brokers_must_be_given():
         ("kafka.brokers=kafka", "brokers"),
         ("models.names={sentiment}", "names"),
         ("kafka.sasl.username=me", "needs a mechanism"),
+        ("server.enabled=true", "server.tokenSecret"),
         ("models.url=s3://models,models.volume.nfs.path=/", "not both"),
     ],
 )
@@ -98,16 +99,32 @@ def test_every_variable_is_an_option_of_the_worker():
 
 
 @pytest.mark.parametrize("scrapers", [[], [{"podSelector": {"matchLabels": {"app": "scraper"}}}]])
-def test_only_workers_and_scrapers_reach_triton(scrapers):
+def test_only_workers_servers_and_scrapers_reach_triton(scrapers):
     manifests = render(*VALUES["everything"], networkPolicy={"scrapers": scrapers})
     policy = find(manifests, "NetworkPolicy", "triton")["spec"]
-    triton, worker = (pod_of(find(manifests, "Deployment", name)) for name in ("triton", "worker"))
+    names = "triton", "worker", "server"
+    triton, *callers = (pod_of(find(manifests, "Deployment", name)) for name in names)
     assert selects(policy["podSelector"]["matchLabels"], triton)
     admitted = {port["port"]: rule["from"] for rule in policy["ingress"] for port in rule["ports"]}
-    (callers,) = admitted.pop("grpc")
-    labels = callers["podSelector"]["matchLabels"]
-    assert [pod for pod in pods(manifests) if selects(labels, pod)] == [worker]
+    labels = [peer["podSelector"]["matchLabels"] for peer in admitted.pop("grpc")]
+    assert [pod for each in labels for pod in pods(manifests) if selects(each, pod)] == callers
     assert admitted == ({"metrics": scrapers} if scrapers else {})
+
+
+def test_the_server_is_given_every_option_of_its_own_and_none_of_kafkas():
+    given = environment(container(render(*VALUES["everything"]), "server")).keys()
+    own, *shared = (
+        {f"WENLIU_{name.upper()}" for name in group.model_fields}
+        for group in (ServerSettings, ModelSettings, TritonSettings)
+    )
+    assert set(given).difference(*shared) == own - {"WENLIU_TOKEN"}
+
+
+@pytest.mark.parametrize("peers", [[], [{"podSelector": {"matchLabels": {"app": "shop"}}}]])
+def test_only_the_named_callers_reach_the_server(peers):
+    manifests = render(*VALUES["everything"], networkPolicy={"callers": peers, "scrapers": []})
+    rules = find(manifests, "NetworkPolicy", "server")["spec"].get("ingress", [])
+    assert [rule["from"] for rule in rules] == [peers] * len(peers)
 
 
 def test_triton_may_call_out_only_to_read_an_object_store():

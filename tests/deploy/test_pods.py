@@ -17,6 +17,7 @@ from support.background import entered, eventually
 from support.deployment import Deployment
 from support.gateway import PASSWORD, USER, gateway
 from support.rules import export_rules
+from support.server import Server
 from wenliu.local.processes import LOOPBACK, free_port
 
 ON = {"enabled": True}
@@ -120,6 +121,7 @@ def test_models_on_a_volume_answer_over_tls_and_sasl_from_secrets(node, embedded
             "tls.key": client.private_key_pem.bytes(),
         },
         "kafka-user": {"password": PASSWORD.encode()},
+        "wenliu-token": {"token": b"sesame\n"},
     }
 
     for topic in ("reviews", "support.sentiment", "support.dead-letter"):
@@ -134,6 +136,13 @@ def test_models_on_a_volume_answer_over_tls_and_sasl_from_secrets(node, embedded
     )
     with entered(gateway(port, embedded.cluster.private_port, tls, "SCRAM-SHA-512")):
         embedded.cluster.advertise(port)
-        worker = node.roll_out(manifests)["worker"]
+        running = node.roll_out(manifests)
         node.complete(find(manifests, "Pod", "test"))
-    assert "wenliu_results_total{label=" in worker.get("http", "/metrics")[1]
+    assert "wenliu_results_total{label=" in running["worker"].get("http", "/metrics")[1]
+
+    server = Server(f"http://{running['server'].address}:8080")
+    assert server.analyze({"text": "差"}).status == 401
+    answer = server.analyze({"text": "差"}, authorization="Bearer sesame").body
+    assert answer["sentiment"]["label"] == "negative"
+    assert "wenliu_http_seconds_count" in scrape(manifests, [running["server"]])
+    running["server"].stop()

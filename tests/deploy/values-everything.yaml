@@ -23,6 +23,7 @@ worker:
   podLabels: { team: support }
   podAnnotations: { example.com/owner: support }
   nodeSelector: { kubernetes.io/arch: amd64 }
+server: { enabled: true, tokenSecret: wenliu-token, autoscaling: { enabled: true } }
 triton:
   autoscaling: { enabled: true }
   extraArgs: [--log-verbose=1]

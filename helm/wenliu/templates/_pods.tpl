@@ -1,4 +1,4 @@
-{{/* What every pod has. Takes (list $ VALUES), the values being the worker's or Triton's. */}}
+{{/* What every pod has. Takes (list $ VALUES), the values being one component's. */}}
 {{- define "wenliu.pod" -}}
 {{- $ := first . -}}
 automountServiceAccountToken: false
@@ -94,4 +94,36 @@ spec:
   selector:
     matchLabels:
       {{- include "wenliu.selector" . | nindent 6 }}
+{{- end }}
+
+{{/* Takes (list $ COMPONENT). */}}
+{{- define "wenliu.autoscaler" -}}
+{{- $values := (get (first .).Values (last .)).autoscaling -}}
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  {{- include "wenliu.metadata" . | nindent 2 }}
+spec:
+  scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: {{ include "wenliu.name" (first .) }}-{{ last . }} }
+  minReplicas: {{ $values.minReplicas }}
+  maxReplicas: {{ $values.maxReplicas }}
+  metrics: {{ toJson $values.metrics }}
+{{- end }}
+
+{{/* Admits only these peers, to the port `http`. Takes (list $ COMPONENT PEERS). */}}
+{{- define "wenliu.httpPolicy" -}}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "wenliu.metadata" (initial .) | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "wenliu.selector" (initial .) | nindent 6 }}
+  policyTypes: [Ingress]
+  {{- with last . }}
+  ingress:
+    - ports: [{ port: http }]
+      from: {{ toJson . }}
+  {{- end }}
 {{- end }}

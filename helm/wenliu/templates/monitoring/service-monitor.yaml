@@ -6,7 +6,7 @@ metadata:
   {{- include "wenliu.metadata" (list $ "metrics") | nindent 2 }}
     {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
 spec:
-  # Both Services. The alerts and the dashboard expect `job` to be the release's name.
+  # Every Service. The alerts and the dashboard expect `job` to be the release's name.
   jobLabel: app.kubernetes.io/instance
   selector:
     matchLabels:

@@ -15,6 +15,11 @@ spec:
         - podSelector:
             matchLabels:
               {{- include "wenliu.selector" (list . "worker") | nindent 14 }}
+        {{- if (.Values.server).enabled }}
+        - podSelector:
+            matchLabels:
+              {{- include "wenliu.selector" (list . "server") | nindent 14 }}
+        {{- end }}
     {{- /* A rule with an empty `from` would admit everyone. */}}
     {{- with .Values.networkPolicy.scrapers }}
     - ports: [{ port: metrics }]

@@ -1,0 +1,3 @@
+{{- if and (.Values.server).enabled ((.Values.server).autoscaling).enabled }}
+{{- include "wenliu.autoscaler" (list . "server") }}
+{{- end }}

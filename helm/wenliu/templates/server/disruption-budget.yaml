@@ -1,0 +1,3 @@
+{{- if (.Values.server).enabled }}
+{{- include "wenliu.disruptionBudget" (list . "server") }}
+{{- end }}
