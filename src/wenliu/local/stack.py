@@ -121,7 +121,7 @@ async def worker_process(
     environment = inherited | _as_environment(kafka, models, triton, worker)
     command = sys.executable, "-m", "wenliu", "worker", "--page"
     async with child(*command, env=environment) as process:
-        ready = _until_ready(f"http://{worker.http_host}:{worker.http_port}/readyz")
+        ready = until_ready(f"http://{worker.http_host}:{worker.http_port}/readyz")
         if not await while_running(process, ready):
             raise WenliuError(f"The worker did not start (status {process.returncode}).")
         yield process
@@ -145,7 +145,7 @@ def _as_environment(*groups: Settings) -> dict[str, str]:
     }
 
 
-async def _until_ready(url: str) -> None:
+async def until_ready(url: str) -> None:
     async with aiohttp.ClientSession() as session:
         while True:
             with suppress(aiohttp.ClientError):
