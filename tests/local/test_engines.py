@@ -1,11 +1,14 @@
 """What the engines must not take from their surroundings."""
 
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
+from support.worker import environment
 from wenliu import Wenliu
 
 
@@ -39,3 +42,26 @@ def test_models_run_on_one_thread_and_the_program_keeps_its_own_count(
         wenliu.analyze("好")
         assert counts == {1}
         assert torch.get_num_threads() == new_thread.submit(torch.get_num_threads).result() == 3
+
+
+GROWTH = """
+import psutil
+from wenliu import Wenliu
+
+def analyze(row_counts):
+    for rows in row_counts:
+        for words in range(1, 26):
+            wenliu.analyze(["好，" * words] * rows)
+    return psutil.Process().memory_info().rss >> 20
+
+with Wenliu() as wenliu:
+    warm = analyze([8, 9])
+    print(analyze(range(1, 8)) - warm)
+"""
+
+
+def test_memory_does_not_grow_with_each_new_shape_of_batch():
+    env = environment(task="question,sentiment")
+    env = {name: value for name, value in env.items() if not name.endswith("_CACHE_CAPACITY")}
+    megabytes = subprocess.check_output([sys.executable, "-c", GROWTH], env=env)
+    assert int(megabytes) < 30

@@ -1,6 +1,7 @@
 """Run a model repository's TorchScript files in this process."""
 
 import asyncio
+import os
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,11 @@ from wenliu.engines import SHIPPED_MODELS, Model, model_folders, read_manifest, 
 from wenliu.schemas.errors import InferenceFailed, WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.tensors.arrays import Array, Tensors
+
+# torch keeps a compiled LSTM kernel for each of the last 1,024 shapes, in two caches. Our shapes
+# seldom repeat, so these would only fill memory. Each variable is read at the first LSTM call.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "64")
 
 
 class Export(NamedTuple):

@@ -3,7 +3,8 @@
 import { element, quiet } from "./results.js";
 import { word } from "./words.js";
 
-const CONTEXT = 6; // code points shown on each side of a typo
+const CONTEXT = 4; // code points shown on each side of a typo, within its clause
+const PAUSE = /[\p{P}\n]/u;
 const [box, marks, choices, section] = ["text", "marks", "choices", "typos"].map((id) =>
   document.getElementById(id),
 );
@@ -21,8 +22,8 @@ export function showTypos(result) {
     ...typo,
     start: units[typo.start],
     end: units[typo.end],
-    before: codePoints.slice(Math.max(typo.start - CONTEXT, 0), typo.start).join(""),
-    after: codePoints.slice(typo.end, typo.end + CONTEXT).join(""),
+    before: codePoints.slice(Math.max(typo.start - CONTEXT, 0), typo.start).join("").split(PAUSE).at(-1),
+    after: codePoints.slice(typo.end, typo.end + CONTEXT).join("").split(PAUSE)[0],
   }));
   note = result ? (result.skipped ?? "noTypos") : "";
   draw();

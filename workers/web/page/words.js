@@ -19,6 +19,7 @@ const WORDS = {
   queue_full: ["服务器繁忙，正在重试…", "The server is busy. Trying again…"],
   unauthorized: ["令牌不正确。", "That token is wrong."],
   text_too_long: ["文本太长，最多 100,000 字。", "The text is too long. The limit is 100,000 characters."],
+  value_too_large: ["文本太长，远超 100,000 字的上限。", "The text is far over the limit of 100,000 characters."],
 
   sentiment: ["情感", "Sentiment"],
   question: ["问题类型", "Question type"],
