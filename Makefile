@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check install --quiet
 
-.PHONY: setup demo test lint bench schemas
+.PHONY: setup demo test lint bench bench-http schemas
 
 setup: .venv/installed
 
@@ -29,6 +29,9 @@ test: lint
 # `make bench DATA=DIR` uses the public test sets in place of the built-in texts.
 bench: setup
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
+
+bench-http: setup
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.serving
 
 schemas: setup
 	$(BIN)/python -m wenliu.schemas.json_schemas

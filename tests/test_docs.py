@@ -1,6 +1,7 @@
 """The documentation's examples run, and its links and names exist."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import get_args
 
@@ -10,7 +11,7 @@ from wenliu.schemas.errors import Reason
 from wenliu.workers.web.refusals import HttpReason
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("model_repo/*/README.md")]
+PAGES = [*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("model_repo/*/README.md")]
 
 
 def read(name):
@@ -30,8 +31,16 @@ def test_the_python_examples_run(embedded, deploy, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    links = re.findall(r'(?:\]\(|src=")(?!https?:|#)([^)#"]+)', page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_chinese_readme_has_the_english_ones_commands():
+    def commands(name):
+        lines = "".join(re.findall(r"```sh\n(.*?)```", read(name), re.DOTALL)).splitlines()
+        return [shlex.split(line, comments=True) for line in lines]
+
+    assert commands("README.zh.md") == commands("README.md") != []
 
 
 def test_every_reason_and_metric_is_documented():
