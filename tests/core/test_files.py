@@ -161,16 +161,36 @@ def test_a_stray_quotation_mark_does_not_merge_rows(save, last):
     assert texts(save("inches.csv", "\n".join(["id,text", *lines]))) == written
 
 
-@pytest.mark.parametrize("text", ["Great\nFast, cheap", "优点\n快,便宜\n轻,好看"])
-def test_a_cell_of_several_lines_with_commas_stays_one_cell(save, text):
-    assert texts(save("lines.csv", table([(1, text)], ("id", "text")))) == [text]
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("张三", '"好评返现太烦'), ("李四", "质量差"), ("王五", '屏幕是15"')],
+        [("差评", '"好评返现太烦'), ("好评", "很好"), ("差评", '这也叫正品"')],
+    ],
+    ids=["inches", "labels"],
+)
+def test_a_stray_quotation_mark_does_not_merge_rows_that_have_no_ids(save, rows):
+    file = save("stray.csv", "\n".join(map(",".join, [("other", "text"), *rows])))
+    assert texts(file) == [text for _, text in rows]
+
+
+@pytest.mark.parametrize("other", [1, "张三", "Alice"])
+@pytest.mark.parametrize(
+    "text", ["Great\nFast, cheap\nLight, pretty", "优点\n快,便宜\n轻,好看", "不错\n2天到,很快"]
+)
+def test_a_cell_of_several_lines_with_commas_stays_one_cell(save, text, other):
+    assert texts(save("lines.csv", table([(other, text)], ("other", "text")))) == [text]
+    text = "\n".join(reversed(text.split("\n")))
+    assert texts(save("lines.csv", table([(text, other)], ("text", "other")))) == [text]
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
         *[(text, "cp1252") for text in ("Doesn’t fit", "Wouldn’t buy again. I’m sad", "£5 café")],
+        *[(text, "cp1252") for text in ("“Great”…", "He said “wow”—no")],
         *[(text, "gbk") for text in ("谢谢", "太小", "all good here, " * 20 + "很好")],
+        *[(text, "gbk") for text in ("哦哦", "哦 谢谢", "啥啊?", "亲订单")],
         *[(text, "utf-8") for text in ("Доставка ужасная", "café", "5μm filter")],
     ],
 )
@@ -209,6 +229,13 @@ def test_a_long_id_is_exact_or_refused_as_rounded(save):
     book = workbook([["id", "text"], [77, "好"], [1.234567890123457e17, "差"]])
     exact, rounded = outcomes(save("ids.xlsx", rewritten(book, ">77<", ">123456789012345678<")))
     assert exact.id == "123456789012345678"
+    assert "rounded" in rounded.detail
+
+
+def test_a_16_digit_id_in_an_old_workbook_is_exact_or_refused(save):
+    rows = [("id", "text"), (2024061812345678, "好"), (9924061812345679, "差")]
+    exact, rounded = outcomes(save("ids.xls", old_workbook(rows)))
+    assert exact.id == "2024061812345678"
     assert "rounded" in rounded.detail
 
 

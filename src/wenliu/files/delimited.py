@@ -13,7 +13,8 @@ from wenliu.schemas.errors import BadMessage
 from wenliu.schemas.messages import MAX_VALUE_BYTES
 
 _SEPARATORS = ",\t;|"
-_SHAPE = re.compile(r"(?P<numbered>[A-Za-z#_-]*\d)|(?P<latin>[A-Za-z])|(?P<spaced>\s)|(?P<other>)")
+_CODE = re.compile(r"[\w#./-]*\d[\w./-]*( [\d:]+)?", re.ASCII)  # an id, a number or a date
+_INCHES = tuple(f'{digit}"' for digit in range(10))
 
 
 def read_delimited(lines: Iterator[str], name: str, wanted: Wanted) -> Iterator[Row]:
@@ -90,15 +91,14 @@ def _are_rows(
         return False
     if separator == "\t":
         return True
-    # It is valid CSV, and texts do hold commas. So the other columns must look alike too.
-    others = [at for at, cell in enumerate(parsed[:width]) if "\n" not in cell and "\r" not in cell]
-    shapes = {tuple(_shape(cells[at]) for at in others) for cells in rows}
-    return bool(others) and len(shapes) == 1 and (len(rows) > 2 or "numbered" in shapes.pop())
-
-
-def _shape(cell: str) -> str | None:
-    found = _SHAPE.match(cell)
-    return found and found.lastgroup
+    # It is valid CSV, and reviews often have one comma a line. So it takes more than the width.
+    tied = [at for at, cell in enumerate(parsed[:width]) if "\n" in cell or "\r" in cell]
+    others = [column for at, column in enumerate(zip(*rows, strict=True)) if at not in tied]
+    if any(all(_CODE.fullmatch(cell[:80]) for cell in column) for column in others):
+        return True
+    has_labels = any(len(set(column) - {""}) < len(rows) - column.count("") for column in others)
+    ends_in_inches = any(rows[-1][at].endswith(_INCHES) for at in tied)
+    return len(rows) > 2 and bool(others) and (has_labels or ends_in_inches)
 
 
 def _fit(line: Line, width: int, separator: str) -> Line:

@@ -12,12 +12,14 @@ from typing import IO, TextIO, cast
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import MAX_VALUE_BYTES
 
-_CHINESE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp950")
+_CHINESE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "gb18030")
 _SAMPLE_BYTES = 1 << 16
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 # Common characters in GBK that are valid UTF-8 too: 谢谢 has the bytes of лл.
-_GBK_LIKE_UTF8 = re.compile(rb"(?:[\xc6-\xd7][\xa1-\xbf]){2,}")
+_GBK_LIKE_UTF8 = re.compile(rb"(?:[\xc4-\xd7][\xa1-\xbf])+")
+# In Windows-1252 an accent stands alone, and only punctuation comes in runs.
+_WESTERN = re.compile(rb".|[\x85\x91-\x97\xa0]+")
 
 
 @contextmanager
@@ -70,7 +72,8 @@ def _detect(sample: bytes) -> str:
 def _candidates(sample: bytes) -> tuple[str, ...]:
     """A few words are too few for statistics, so they are only offered what suits their bytes."""
     runs = _NOT_ASCII.findall(sample)
-    if runs and all(map(_GBK_LIKE_UTF8.fullmatch, runs)):
+    if any(len(run) > 2 for run in runs) and all(map(_GBK_LIKE_UTF8.fullmatch, runs)):
         return _CHINESE_ENCODINGS
-    is_western = 2 * sum(len(run) == 1 for run in runs) > sum(map(len, runs))
-    return ("utf-8", *_CHINESE_ENCODINGS, *(["cp1252"] if is_western else []))
+    is_western = 2 * sum(map(len, filter(_WESTERN.fullmatch, runs))) > sum(map(len, runs))
+    is_gb2312 = "\ufffd" not in sample.decode("gb2312", "replace")  # as few words in Big5 are
+    return ("utf-8", *_CHINESE_ENCODINGS, *["cp950"] * (not is_gb2312), *["cp1252"] * is_western)

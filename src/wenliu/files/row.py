@@ -11,7 +11,7 @@ from wenliu.schemas.messages import Request
 
 Fields = dict[str, Any] | BadMessage
 
-_ROUNDED = re.compile(r"\d(\.\d+)?[eE]\+\d\d")
+_ROUNDED = re.compile(r"\d(\.\d+)?[eE]\+\d\d|\d{16}\.0")
 
 
 @dataclass(frozen=True, slots=True)

@@ -107,7 +107,7 @@ def _other_sheets(content: bytes) -> Sheets:
 
 
 def _whole(value: object) -> object:
-    """Past 15 digits, a float's integer would end in digits that the user never wrote."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+    """Past 2**53, a float's integer could end in digits that the user never wrote."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     return value
