@@ -61,6 +61,11 @@ def test_what_does_not_open_as_a_map_is_plain_text(text):
     assert decode(text.encode()) == Request(text=text, id="default")
 
 
+def test_chinese_after_a_line_feed_is_text_at_any_length():
+    texts = ["\n好" + "." * dots for dots in range(300)]
+    assert [decode(text.encode()).text for text in texts] == texts
+
+
 REQUEST = json.dumps({"text": "太差了"})
 CONFLUENT = b"\0\0\0\0\7"
 

@@ -12,8 +12,9 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]")  # not tab, lin
 
 
 def recognises(value: bytes) -> bool:
-    # Protobuf writes a first field of text as a line feed, and then its length.
-    is_one_field = len(value) > 3 and value[0] == 0x0A and value[1] == len(value) - 2
+    # Protobuf writes a first field of text as a line feed, and then its length. A length of
+    # 128 or more has a control byte, while a line feed and a Chinese character are only text.
+    is_one_field = 3 < len(value) < 130 and value[0] == 0x0A and value[1] == len(value) - 2
     return is_one_field or bool(_CONTROL.search(value))
 
 
