@@ -16,19 +16,23 @@ _FUNCTION_WORD = re.compile(
     r"what|how|who|where|when|why|do|does|did)(?=\s)"
 )
 # Letters that are no part of a code, such as SF14002 or AB-12, or of an e-mail address.
-_WORD = re.compile(r"(?<![\w@.-])[a-z]{2,}+(?![\w@]|[.-]\w*+[\d@])|(?<=\.\.)[a-z]{2,}")
+_WORD = re.compile(r"(?<![\w@])(?<!\w[.-])[a-z]{2,}+(?![\w@]|[.-]\w*+[\d@])")
 # What Chinese writers type in Latin letters: initials (yyds), interjections, and words in pinyin.
 _CHINESE_IN_LATIN = re.compile(
-    r"y*[b-df-hj-np-tv-xz]+|awsl|ok+|o+h*|e+[mn]+|(?:h[ae]){2,}|(?:zh|x[iu]|qi)\w*|bucuo"
-    r"|(?:ni|hen|bu)?hao(?:de|ping)?|laji|lese|niubi|shabi|chaping|geili|kengdie|zaima|wuyu"
+    r"y*[b-df-hj-np-tv-xz]+|awsl|ok+|o+h*|e+[mn]+|(?:h[ae]){2,}|(?:zh|x[iu]|qi)\w*|(?:bu)?cuo"
+    r"|(?:nin?|hen|bu)?(?:hao(?:de|ping)?)?|keyi|laji|lese|niubi|shabi|chaping|geili|kengdie"
+    r"|zaima|wuyu"
 )
 _PARTICLES = frozenset("的了吗嗎呢吧啊很是这這们們")
 _HAN = "".join(map(chr, range(0x4E00, 0xA000)))
 _SIMPLIFIED, _TRADITIONAL, _KANJI = (
     set(_HAN.encode(name, "ignore").decode(name)) for name in ("gb2312", "big5", "shift_jis")
 )
+# In no older Chinese character set, but usual in Hong Kong or Taiwan, or an easy slip of the pen.
+_ALSO_CHINESE = set("裏衞啓綫峯邨麪麺粧菓牀羣衆説絶閲鋭録劵徳晩黒査恵値毎歩涙姫増顔")
 # Hiragana, less the の of shop names, and Japan's own forms of characters, such as 発 and 済.
-_JAPANESE = (_KANJI - _SIMPLIFIED - _TRADITIONAL) | set(map(chr, range(0x3041, 0x3094))) - {"の"}
+_JAPANESE = _KANJI - _SIMPLIFIED - _TRADITIONAL - _ALSO_CHINESE
+_JAPANESE |= set(map(chr, range(0x3041, 0x3094))) - {"の"}
 _CHINESE = (_SIMPLIFIED - _KANJI) | _PARTICLES
 _IS_JAPANESE = np.zeros(0xA001, bool)
 _IS_JAPANESE[list(map(ord, _JAPANESE))] = True
