@@ -116,6 +116,13 @@ def test_rows_of_different_shapes_make_one_table(tmp_path, name, content, expect
     assert read_csv(tmp_path / "out.csv") == expected
 
 
+def test_columns_are_wide_enough_to_read_and_no_wider_than_a_window(tmp_path):
+    (tmp_path / "in.csv").write_text(f"店铺,text\n{'店' * 10},{'长' * 500}", "utf-8")
+    copy(tmp_path / "in.csv", tmp_path / "out.xlsx")
+    columns = openpyxl.load_workbook(tmp_path / "out.xlsx").active.column_dimensions
+    assert 20 < columns["A"].width < columns["B"].width < 100
+
+
 def test_a_cell_too_long_for_excel_is_noted(tmp_path):
     (tmp_path / "in.txt").write_text("a" * 40_000)
     copy(tmp_path / "in.txt", tmp_path / "out.xlsx")

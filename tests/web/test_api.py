@@ -87,7 +87,7 @@ def test_a_bad_request_is_refused_by_name_and_in_an_array_by_place(server, messa
 
 def test_every_other_refusal_has_a_reason_too(server):
     assert post(server, b'{"text": ').refusal == (400, "invalid_json")
-    assert post(server, b"", content_type="application/json").refusal == (400, "invalid_json")
+    assert post(server, b"").refusal == (400, "null_value")
     assert post(server, b"x", content_type="image/png").refusal == (415, "unsupported_content_type")
     assert post(server, b"plain", content_encoding="gzip").refusal == (400, "unreadable_body")
     assert server.analyze([GOOD] * (MAX_TEXTS + 1)).refusal == (413, "too_many_texts")

@@ -37,7 +37,8 @@ class Api:
         return web.json_response({"tasks": self._replicas.every_task, "default": default})
 
     async def analyze(self, call: web.Request) -> web.Response:
-        body = await _read(call)
+        if not (body := await _read(call)):
+            raise Refusal("null_value", 'The body is empty. Send a request: {"text": "..."}.')
         declared = call.headers.get("Content-Type")
         message = decode_value(body, _DEFAULT_TYPES.get(call.content_type, declared))
         many = isinstance(message, list)

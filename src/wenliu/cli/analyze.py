@@ -37,7 +37,12 @@ def analyze(
     text: Texts = None,
     output: Annotated[
         Path | None,
-        typer.Option(dir_okay=False, help="Write the rows with their results: .xlsx or .csv."),
+        typer.Option(
+            "--output",
+            "-o",
+            dir_okay=False,
+            help="Write the rows with their results: .xlsx or .csv.",
+        ),
     ] = None,
     report: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Write a summary as one .html page.")

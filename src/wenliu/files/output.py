@@ -11,6 +11,9 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from more_itertools import spy
+from rich.cells import cell_len
+
 from wenliu.files.headers import fold, is_blank
 from wenliu.files.row import Row
 from wenliu.files.spool import Spool
@@ -21,6 +24,7 @@ Results = Mapping[str, object]  # by column
 _Column = tuple[str, int]  # a header, and how many columns before it have the same
 
 _XLSX_ROWS, _XLSX_CHARACTERS = 1_048_575, 32_767
+_SAMPLE_ROWS, _WIDEST = 100, 60  # for the columns' widths
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?%?|-")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
@@ -148,10 +152,15 @@ def _as_csv(table: Iterable[Sequence[object]]) -> bytes:
 def _as_xlsx(table: Iterable[Sequence[object]]) -> bytes:
     from openpyxl import Workbook  # slow to import
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet("wenliu")
     sheet.freeze_panes = "A2"
+    sample, table = spy(table, _SAMPLE_ROWS)
+    for number, column in enumerate(zip(*sample, strict=True), start=1):
+        widest = max(cell_len(str(cell or "")[:_WIDEST]) for cell in column)
+        sheet.column_dimensions[get_column_letter(number)].width = min(widest + 3, _WIDEST)
 
     def typed(value: object) -> object:
         if type(value) is int and abs(value) >= 10**11:  # Excel would show 1E+11, and round
