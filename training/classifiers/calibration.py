@@ -63,7 +63,7 @@ def blend(scorers: Sequence[nn.Module], validation: Validation) -> Ensemble:
 
 
 def _logits(scorer: nn.Module, validation: Validation) -> Tensor:
-    return torch.from_numpy(np.concatenate([*validation.all_logits(scorer).values()]))
+    return torch.from_numpy(np.concatenate([*validation.all_logits(scorer).values()])).float()
 
 
 def _fit_weights(parts: Tensor, targets: Array) -> Tensor:
