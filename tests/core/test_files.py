@@ -140,14 +140,31 @@ def test_a_text_that_looks_like_a_header_is_still_a_text(save):
         "工单号,用户反馈,类型\n\nA1,太慢了,\n\nA2,怎么退货,问题\n\nA3,很好,表扬",
         ",用户反馈,类型\n0,太慢了,投诉\n\n1,怎么退货,问题\n2,很好,表扬",
         "用户反馈\n太慢了\n问题\n很好",
+        "用户反馈,类型\n用了两天就坏了而且没人管,投诉\n问题,咨询\n包装很严实物流也很快,表扬\n很好,表扬",
     ],
-    ids=["numbered", "first row", "double-spaced", "after a gap", "one column"],
+    ids=["numbered", "first row", "double-spaced", "after a gap", "one column", "as a text"],
 )
 def test_a_cell_that_reads_like_a_header_does_not_make_its_row_one(save, content):
     file = save("tickets.csv", content)
     with pytest.raises(WenliuError, match=r"line 1: no text column .*用户反馈"):
         requests(file)
     assert texts(file, text_field="用户反馈")[-1] == "很好"
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "店铺,旗舰店\n导出人,张三\n用户,评论",
+        "店铺,旗舰店\n日期,2024-03-01\n用户,评论",
+        "基本信息,反馈\n用户,内容",
+        "三月汇总\n导出时间 2024-03-01\n评论",
+    ],
+    ids=["notes", "dated notes", "two levels", "one column"],
+)
+def test_the_header_may_stand_below_lines_as_wide_as_the_table(save, head):
+    written = ["用了两天就坏了而且没人管", "包装很严实物流也很快"]
+    user = "李四," * ("," in head)
+    assert texts(save("notes.csv", "\n".join([head, *(user + t for t in written)]))) == written
 
 
 def test_a_later_row_with_more_known_words_does_not_replace_the_header(save):

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median_low
+from statistics import fmean, median_low
 
 HEADER_WITHIN = 30
 
@@ -24,6 +24,7 @@ HEADERS: Mapping[str, Sequence[str]] = {
 }
 
 Numbered = tuple[int, Sequence[object]]  # a row that is not blank, with its line
+_Cells = Sequence[Sequence[object]]  # by row
 
 _NUMBER_OR_DATE = re.compile(r"[A-Za-z#]{0,3}\d[\d\s.:/-]*|.*\d{4}[-/.年]\d.*")
 
@@ -54,7 +55,7 @@ def find_header(rows: Sequence[Numbered], wanted: Wanted) -> Numbered:
         found = wanted.columns(rows[index][1])
         return sum(name in found for name in wanted.required), _spans_the_rest(rows[index:])
 
-    possible = [at for at in range(len(rows)) if not _continues_a_table(rows[: at + 1], wanted)]
+    possible = [at for at in range(len(rows)) if not _continues_a_table(rows, at, wanted)]
     return rows[max(possible, key=rank)]
 
 
@@ -72,18 +73,32 @@ def _spans_the_rest(rows: Sequence[Numbered]) -> bool:
     return not rest or first >= median_low(rest)
 
 
-def _continues_a_table(rows: Sequence[Numbered], wanted: Wanted) -> bool:
-    """Whether the last row is data under an earlier header, even if a cell says 问题."""
-    *above, (_, cells) = rows
-    as_wide = [earlier for _, earlier in above if _width(earlier) >= _width(cells)]
+def _continues_a_table(rows: Sequence[Numbered], at: int, wanted: Wanted) -> bool:
+    """Whether this row is data under an earlier header, even if a cell says 问题."""
+    cells, below = rows[at][1], [later for _, later in rows[at + 1 :]]
+    as_wide = [earlier for _, earlier in rows[:at] if _width(earlier) >= _width(cells)]
     found = wanted.columns(cells)
     if not as_wide or found.keys() & wanted.named.keys():
         return False
     if _holds_a_value(cells):
         return True
     only_notes_above = all(map(_holds_a_value, as_wide))  # such as the date of an export
-    only_a_title_above = len(above) == 1 and _width(above[0][1]) == 1
-    return not (len(found) > 1 or only_notes_above or only_a_title_above or _follows_a_gap(rows))
+    only_a_title_above = at == 1 and _width(rows[0][1]) == 1
+    if len(found) > 1 or only_notes_above or only_a_title_above or _follows_a_gap(rows[: at + 1]):
+        return False
+    return not ("text" in found and _begins_the_texts(found["text"], as_wide, below))
+
+
+def _begins_the_texts(column: int, above: _Cells, below: _Cells) -> bool:
+    """Whether the column's cells below are far longer than those above, and than any other's."""
+    others = [_mean_length(below, at) for at in range(len(above[0])) if at != column]
+    return _mean_length(below, column) > 2 * max([_mean_length(above, column), *others])
+
+
+def _mean_length(rows: _Cells, column: int) -> float:
+    """Numbers and dates are left out."""
+    cells = [cell for row in rows for cell in row[column : column + 1] if not is_blank(cell)]
+    return fmean([len(str(cell)) for cell in cells if not _holds_a_value([cell])] or [0])
 
 
 def _follows_a_gap(rows: Sequence[Numbered]) -> bool:
