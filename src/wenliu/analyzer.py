@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from more_itertools import map_reduce
 
 from wenliu.engines import Engine, Model
 from wenliu.runtime.concurrency import all_or_first_error
@@ -54,8 +55,12 @@ class Analyzer:
         stopwatch: Stopwatch = nullcontext,
     ) -> None:
         settings = settings or ModelSettings.model_construct()
-        self.models, self._stopwatch = tuple(models), stopwatch
-        chosen = _one_for_each_task(models)
+        self.models, self._stopwatch = _without_backups(models), stopwatch
+        chosen = {
+            (model.manifest.task, str(model.manifest.lang)): model
+            for model in self.models
+            if isinstance(model.manifest, TaskManifest)
+        }
         self._kinds = {name: KINDS[model.manifest.kind] for (name, _), model in chosen.items()}
         if missing := set(settings.task) - set(self._kinds):
             served = ", ".join(sorted(self._kinds))
@@ -66,7 +71,7 @@ class Analyzer:
         self.tasks = tuple(n for n in self.every_task if settings.task or self._kinds[n].by_default)
         """What a request gets unless it names its own."""
         self._tasks = {
-            (name, language): KINDS[model.manifest.kind](engine, model, models, settings)
+            (name, language): KINDS[model.manifest.kind](engine, model, self.models, settings)
             for (name, language), model in chosen.items()
             if name in self.every_task
         }
@@ -180,21 +185,16 @@ class Analyzer:
             yield {**self._kinds[name].blank(), "skipped": reason}
 
 
-def _one_for_each_task(models: Sequence[Model[Any]]) -> dict[tuple[str, str], Model[Any]]:
-    """By task and language. Of several, such as a model and its backup, the one named for them."""
-    rivals = defaultdict(list)
-    for model in models:
-        if isinstance(model.manifest, TaskManifest):
-            rivals[model.manifest.task, str(model.manifest.lang)].append(model)
-    chosen = {}
-    for key, group in rivals.items():
-        name = group[0].manifest.model_name
-        named = [model for model in group if model.name == name] or group
+def _without_backups(models: Sequence[Model[Any]]) -> tuple[Model[Any], ...]:
+    """Of several models for one job, the one that is named for it."""
+    chosen = []
+    for name, rivals in map_reduce(models, lambda model: model.manifest.model_name).items():
+        named = [model for model in rivals if model.name == name] or rivals
         if len(named) > 1:
             folders = " and ".join(model.name for model in named)
             raise WenliuError(f"{folders} serve the same task. Rename the one to use to {name}.")
-        chosen[key] = named[0]
-    return chosen
+        chosen += named
+    return tuple(chosen)
 
 
 def _segment(text: Normalised, shares: Mapping[Task[Any], list[int]]) -> list[_Job]:

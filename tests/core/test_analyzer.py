@@ -1,5 +1,8 @@
 """Routing, and telling a bad row from a bad model."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
 from support.rules import POISON, export_rules
@@ -9,6 +12,7 @@ from wenliu.engines.in_process import InProcessEngine
 from wenliu.schemas.errors import BadMessage, InferenceFailed, Unavailable, WenliuError
 from wenliu.schemas.messages import Request
 from wenliu.settings import ModelSettings
+from wenliu.tasks.typo.task import find_verifier
 
 
 async def labels(engine, *texts):
@@ -60,6 +64,14 @@ def test_the_end_of_a_long_text_counts(rules_repository):
     with Wenliu(model_repo=rules_repository) as wenliu:
         plain, changed = wenliu.analyze(["好，" * 100, "好，" * 99 + "差"])
     assert changed["sentiment"]["probability"] < plain["sentiment"]["probability"]
+
+
+def test_a_backup_of_the_verifier_is_passed_over_too(tmp_path):
+    released = Path(__file__).parents[1] / "released" / "0.1.0" / "models"
+    shutil.copytree(released, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(tmp_path / "typo_verifier_zh", tmp_path / "old_verifier")
+    with Wenliu(model_repo=tmp_path) as wenliu:
+        assert find_verifier(wenliu.models).name == "typo_verifier_zh"
 
 
 def test_a_backup_folder_does_not_answer_in_its_model_s_place(tmp_path):
