@@ -54,6 +54,14 @@ def test_a_mistake_gets_one_line_that_names_it(arguments, cause):
     assert (ended.returncode, line.startswith("error: "), cause in line) == (1, True, True)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the report of GNU's OpenMP")
+def test_torchs_idle_threads_do_not_spin(rules_repository, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "VERBOSE")
+    ended = wenliu("analyze", "--text=好", model_repo=rules_repository)
+    assert "GOMP_SPINCOUNT = '0'" in ended.stderr
+
+
 def test_help_loads_no_heavy_library():
     command = [sys.executable, "-X", "importtime", "-m", "wenliu", "--help"]
     ended = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -8,12 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.console import Console
-
 from wenliu.engines import versions
 from wenliu.formats.text import printable
 from wenliu.tensors.arrays import Tensors
-from wenliu.training.evaluation.tables import as_table
+from wenliu.training.evaluation.tables import as_table, plain_console
 from wenliu.training.export import Served, add_shipped_models, export
 
 _SCORE, _CARD = "validation.json", "README.md"
@@ -41,7 +39,7 @@ def release(trained: Trained, file: Path, repository: Path) -> None:
         shutil.move(folder / _CARD, previous / _CARD)
     (folder / _CARD).write_text(_card(trained, file, version), "utf-8")
 
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console()
     console.print(trained.summary, as_table(trained.table), f"Exported {version}.", sep="\n")
     # An earlier version has learnt from today's validation rows, so its own record speaks for it.
     record = previous / _SCORE

@@ -73,6 +73,8 @@ def _options(
 
 
 def main() -> None:
+    # Training uses every core, and torch's idle threads would spin on a busy or limited machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
