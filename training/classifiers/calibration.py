@@ -1,5 +1,6 @@
 """Make trained scorers a classifier: fit their weights, early exit and gate on validation texts."""
 
+import math
 import sys
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ from wenliu.training.classifiers.served import Classifier, Ensemble, Scorer, len
 from wenliu.training.classifiers.validation import Validation
 from wenliu.training.classifiers.vectors import WordVectors
 
-MOST_CHANGED = 0.002  # the share of answers that the early exit may change
+EXIT_COST = 0.0025  # the accuracy that the early exit may lose
 _MARGINS = (1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
 _THRESHOLDS = (
     0.5,
@@ -90,13 +91,10 @@ def _fit_weights(parts: Tensor, targets: Array) -> Tensor:
 
 
 def _choose_exit(ensemble: Ensemble, validation: Validation) -> None:
-    """The lowest margin at which the first scorer's answers are nearly all the ensemble's."""
-    alone, together = _logits(ensemble.first, validation), _logits(ensemble, validation)
-    alone *= ensemble.alone
-    answers = [torch.where(x[:, -1] > 0, -1, x[:, :-1].argmax(1)) for x in (alone, together)]
-    for margin in _MARGINS:
-        exits = margins(alone) > margin
-        if (exits & (answers[0] != answers[1])).float().mean() <= MOST_CHANGED:
-            ensemble.exit_above = margin
-            print(f"early exit above {margin}: {exits.float().mean():.1%}", file=sys.stderr)
-            return
+    """The lowest margin that costs next to nothing on validation."""
+    without = validation.score(validation.all_logits(ensemble))
+    for ensemble.exit_above in (*_MARGINS, math.inf):
+        if validation.score(validation.all_logits(ensemble)) >= without - EXIT_COST:
+            break
+    exits = margins(_logits(ensemble.first, validation) * ensemble.alone) > ensemble.exit_above
+    print(f"early exit above {ensemble.exit_above}: {exits.float().mean():.1%}", file=sys.stderr)
