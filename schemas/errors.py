@@ -1,6 +1,6 @@
 """The failures that wenliu expects. Any other exception is a bug, and ends the process."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
@@ -11,6 +11,8 @@ Reason = Literal[
     "invalid_utf8",
     "invalid_json",
     "invalid_msgpack",
+    "invalid_record",
+    "unknown_schema",
     "invalid_request",
     "text_too_long",
     "meta_too_deep",
@@ -40,6 +42,13 @@ class BadMessage(WenliuError):
 
 class Unavailable(WenliuError):
     """A dependency cannot serve just now. The same work is tried again, and offsets stay."""
+
+
+class SchemaNeeded(Exception):
+    """The registry must be asked first: await `fetch`, and then try again."""
+
+    def __init__(self, fetch: Callable[[], Awaitable[None]]) -> None:
+        self.fetch = fetch
 
 
 class InferenceFailed(WenliuError):

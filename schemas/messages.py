@@ -14,7 +14,8 @@ MAX_META_CONTAINERS = 10_000
 MAX_TASKS = 100
 
 # The topics that are not named after a task.
-INPUT, DEAD_LETTER = "text", "dead-letter"
+INPUT, DEAD_LETTER, ENRICHED = "text", "dead-letter", "enriched"
+RESULTS_FIELD = "wenliu"  # of an enriched event
 
 Language = Literal["zh", "en"]
 Skip = Literal["empty", "unsupported_language", "not_a_question", "no_opinion"]
@@ -130,3 +131,7 @@ class DeadLetter(BaseModel):
     content_type: str | None = Field(description="The original's content-type header.")
     value: bytes | None = Field(description="The original bytes; base64 in JSON.")
     truncated: bool = Field(False, description="Whether `value` was cut to fit the broker's limit.")
+    headers: list[tuple[str, bytes | None]] = Field(
+        [], description="The original's, as names and values; base64 in JSON."
+    )
+    timestamp: int | None = Field(None, description="The original's, in milliseconds.")

@@ -3,7 +3,7 @@ import os
 # Before NumPy and torch load: tests run side by side, and must not read a developer's settings.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 for name in [name for name in os.environ if name.startswith("WENLIU_")]:
-    if name != "WENLIU_TEST_BROKERS":
+    if not name.startswith("WENLIU_TEST_"):
         del os.environ[name]
 
 from contextlib import ExitStack, nullcontext
@@ -21,6 +21,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 OUTSIDE = os.environ.get("WENLIU_TEST_BROKERS")
+# Runs every fault test with --enrich and two input topics, as some always do.
+ENRICH = bool(os.environ.get("WENLIU_TEST_ENRICH"))
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +63,8 @@ def deploy(request, tmp_path):
     with ExitStack() as cleanup:
 
         def deploy(broker, triton=None, **options):
+            if ENRICH and request.path.stem.endswith(("_faults", "_offsets")):
+                options["enrich"] = True
             triton = triton or request.getfixturevalue("rules_triton")
             deployment = Deployment(broker, triton.address, tmp_path, **options)
             cleanup.callback(deployment.close)

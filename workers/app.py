@@ -9,23 +9,27 @@ import gc
 import logging
 import tempfile
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any, cast
 
 import faust
 from faust.app.base import BootStrategy
 from faust.web.drivers.aiohttp import Web
 
+from wenliu.kafka.decoding import open_registry
 from wenliu.runtime.concurrency import all_or_first_error, first_to_finish, until_interrupted
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.workers import logs
 from wenliu.workers.batcher import Batcher
 from wenliu.workers.delivery import Delivery
+from wenliu.workers.enrich import EnrichingCodec
 from wenliu.workers.health import Health
+from wenliu.workers.records import RecordCodec
 from wenliu.workers.recovery import Recovery
 from wenliu.workers.replicas import Replicas
 from wenliu.workers.settings import Configuration, is_loopback
+from wenliu.workers.tracing import Tracing, open_tracing
 from wenliu.workers.web import probes
 from wenliu.workers.web.access import Access
 from wenliu.workers.web.api import Api
@@ -37,7 +41,7 @@ log = logging.getLogger(__name__)
 def run(configuration: Configuration, *, page: bool = False) -> None:
     """Work until SIGTERM or Ctrl-C, then finish and commit the batches in flight."""
     level = configuration.worker.log_level
-    run_until_stopped(lambda state: _serve(configuration, state, page=page), level)
+    run_until_stopped(lambda state: _work(configuration, state, page=page), level)
 
 
 def run_until_stopped(serve: Callable[[str], Coroutine[Any, Any, None]], log_level: str) -> None:
@@ -51,19 +55,31 @@ def run_until_stopped(serve: Callable[[str], Coroutine[Any, Any, None]], log_lev
     log.info("Stopped.")
 
 
-async def _serve(configuration: Configuration, state: str, *, page: bool) -> None:
+async def _work(configuration: Configuration, state: str, *, page: bool) -> None:
+    kafka = configuration.kafka
+    async with open_registry(configuration.worker) as registry:
+        codec = (EnrichingCodec if kafka.enrich else RecordCodec)(configuration, registry)
+        with closing(open_tracing(kafka.group)) as tracing:
+            await _serve(configuration, codec, tracing, state, page=page)
+
+
+async def _serve(
+    configuration: Configuration, codec: RecordCodec, tracing: Tracing, state: str, *, page: bool
+) -> None:
     health = Health(configuration.worker.stall_timeout)
     replicas = Replicas(configuration.models, configuration.triton)
-    analyze = Recovery(replicas, health).analyze
+    analyze = tracing.around(Recovery(replicas, health).analyze)
 
     async def require_topics() -> None:
         await delivery.outputs.require_topics([DEAD_LETTER])  # even while Triton is away
-        await delivery.outputs.require_topics(await replicas.tasks())
+        await delivery.outputs.require_topics(
+            configuration.kafka.result_roles(await replicas.tasks())
+        )
 
     settings = configuration.worker
     app = create_app(state, settings.http_host, settings.http_port)
     batcher = Batcher(app, analyze, replicas, settings.latency_target)
-    delivery = Delivery(configuration, batcher, health)
+    delivery = Delivery(configuration, codec, batcher, health, tracing)
     site = cast(Web, app.web).web_app
     probes.add_probes(site, health)
     if page and is_loopback(settings.http_host):

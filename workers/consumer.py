@@ -1,4 +1,4 @@
-"""The input topic, as one member of the consumer group sees it."""
+"""The input topics, as one member of the consumer group sees them."""
 
 import asyncio
 import logging
@@ -14,8 +14,8 @@ from aiokafka.errors import (
 )
 
 from wenliu.kafka import connection, workarounds
+from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import Unavailable
-from wenliu.schemas.messages import INPUT
 from wenliu.settings import KafkaSettings
 from wenliu.workers import metrics
 from wenliu.workers.logs import fields
@@ -43,7 +43,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     ) -> None:
         """`settle` must finish or abandon all fetched work; it runs before partitions are lost."""
         self._consumer, self._settings, self._settle = consumer, settings, settle
-        self._topic, self._label = settings.topic_for(INPUT), _TOPIC_ID
+        self._labels = dict.fromkeys(settings.input_topics, _TOPIC_ID)
         self.joined, self._commits_arrive = asyncio.Event(), asyncio.Event()
         self._commits_arrive.set()
         self._secrets = secrets  # as they were when it logged in
@@ -54,7 +54,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def join(self) -> None:
         workarounds.forget_offsets(self._consumer, self._is_of_another_topic)
-        self._consumer.subscribe([self._topic], listener=self)
+        self._consumer.subscribe(list(self._labels), listener=self)
 
     async def fetch(
         self, partitions: Collection[TopicPartition]
@@ -77,8 +77,9 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def commit(self, offsets: dict[TopicPartition, int]) -> None:
         overdue = asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commits_arrive.clear)
+        labelled = {place: (at, self._labels[place.topic]) for place, at in offsets.items()}
         try:
-            await self._consumer.commit({place: (at, self._label) for place, at in offsets.items()})
+            await self._consumer.commit(labelled)
         except (CommitFailedError, IllegalStateError):
             log.warning("The group is rebalancing, so some messages will be answered twice.")
         finally:
@@ -89,7 +90,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         """How many messages wait in each assigned partition. Raises if the broker is away."""
         try:
             async with asyncio.timeout(_ANSWER_SECONDS):
-                await self.require_topic()
+                await self.require_topics()
                 ends = await self._consumer.end_offsets(list(positions := self.positions()))
                 await self._commits_arrive.wait()
         except connection.CONNECTION_ERRORS as error:
@@ -97,12 +98,8 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             raise Unavailable(f"Kafka does not answer: {connection.describe(error)}") from None
         return {place: max(ends[place] - at, 0) for place, at in positions.items()}
 
-    async def require_topic(self) -> None:
-        if (topic_id := await workarounds.topic_id(self._consumer, self._topic)) is None:
-            raise Unavailable(f"The topic {self._topic} does not exist, or is not authorised.")
-        if topic_id and self._is_of_another_topic(_TOPIC_ID + topic_id):
-            raise _Outdated(f"The topic {self._topic} was deleted and made anew. Reading it all.")
-        self._label = _TOPIC_ID + topic_id if topic_id else self._label
+    async def require_topics(self) -> None:
+        await all_or_first_error(map(self._require_topic, self._labels))
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self.joined.clear()
@@ -110,12 +107,22 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self.joined.set()
-        partitions = sorted(partition.partition for partition in assigned)
-        log.info("Joined the group.", extra=fields(topic=self._topic, partitions=partitions))
+        for topic in self._labels:
+            partitions = sorted(each.partition for each in assigned if each.topic == topic)
+            log.info("Joined the group.", extra=fields(topic=topic, partitions=partitions))
 
-    def _is_of_another_topic(self, label: str) -> bool:
-        both_known = label.startswith(_TOPIC_ID) and _TOPIC_ID not in (label, self._label)
-        return both_known and label != self._label
+    async def _require_topic(self, topic: str) -> None:
+        if (topic_id := await workarounds.topic_id(self._consumer, topic)) is None:
+            raise Unavailable(f"The topic {topic} does not exist, or is not authorised.")
+        if topic_id:
+            if self._is_of_another_topic(topic, _TOPIC_ID + topic_id):
+                raise _Outdated(f"The topic {topic} was deleted and made anew. Reading it all.")
+            self._labels[topic] = _TOPIC_ID + topic_id
+
+    def _is_of_another_topic(self, topic: str, label: str) -> bool:
+        current = self._labels[topic]
+        both_known = label.startswith(_TOPIC_ID) and _TOPIC_ID not in (label, current)
+        return both_known and label != current
 
     async def _require_current(self) -> None:
         """aiokafka keeps its first credentials, and never goes back to the bootstrap brokers."""
@@ -132,7 +139,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         partition = error.args[0]
         if isinstance(error, OffsetOutOfRangeError):
             ((partition, offset),) = error.args[0].items()
-            place = {"topic": self._topic, "partition": partition.partition, "offset": offset}
+            place = {"topic": partition.topic, "partition": partition.partition, "offset": offset}
             metrics.EXPIRED.inc()
             log.error(
                 "The offset is out of range: the topic's retention deleted messages before they "
@@ -163,7 +170,7 @@ async def open_consumer(
     )
     try:
         member = GroupConsumer(consumer, configuration.kafka, secrets, settle)
-        await member.require_topic()
+        await member.require_topics()
         yield member
     except _Outdated as error:
         raise Unavailable(str(error)) from None

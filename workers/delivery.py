@@ -1,13 +1,14 @@
 """At-least-once delivery: fetch, answer, publish, and only then commit."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Sequence
-from typing import NoReturn
+from collections import Counter, deque
+from collections.abc import Coroutine, Sequence
+from typing import Any, NoReturn
 
 from aiokafka import ConsumerRecord, TopicPartition
 
 from wenliu.runtime.concurrency import first_to_finish
+from wenliu.schemas.errors import SchemaNeeded
 from wenliu.schemas.messages import Request
 from wenliu.workers import metrics
 from wenliu.workers.batcher import Batcher, is_long
@@ -15,8 +16,9 @@ from wenliu.workers.consumer import GroupConsumer, open_consumer
 from wenliu.workers.health import Health
 from wenliu.workers.ledger import Ledger, Message
 from wenliu.workers.outputs import Outputs
-from wenliu.workers.records import RecordCodec
+from wenliu.workers.records import RecordCodec, to_message
 from wenliu.workers.settings import Configuration
+from wenliu.workers.tracing import Tracing
 
 # What is not through by then is left to the partition's next owner. Shutdown must fit in 10 s.
 _SETTLE_SECONDS = 4
@@ -29,9 +31,16 @@ class Delivery:
     _consumer: GroupConsumer
     _failure: asyncio.Future[None]  # of any delivery
 
-    def __init__(self, configuration: Configuration, batcher: Batcher, health: Health) -> None:
+    def __init__(
+        self,
+        configuration: Configuration,
+        codec: RecordCodec,
+        batcher: Batcher,
+        health: Health,
+        tracing: Tracing,
+    ) -> None:
         self._configuration, self._batcher, self._health = configuration, batcher, health
-        self._codec = RecordCodec(configuration)
+        self._codec, self._tracing = codec, tracing
         self.outputs = Outputs(configuration.kafka, self._codec, health)
         self._ledger = Ledger()
         self._deliveries: set[asyncio.Task[None]] = set()
@@ -44,13 +53,15 @@ class Delivery:
 
     async def _deliver(self, asked: _Asked) -> None:
         """The delivery order. Stopped at any line, it has committed nothing that is unconfirmed."""
-        outcomes = await self._batcher.answer([request for _, request in asked])
+        with self._tracing.asking(asked):
+            outcomes = await self._batcher.answer([request for _, request in asked])
         for (message, _), outcome in zip(asked, outcomes, strict=True):
             message.outcome = outcome
         await asyncio.sleep(0)  # whoever gets a lock first does the work of the whole batch
         async with self._publishing:
             if not (asked and asked[0][0].confirmed) and (ready := self._ledger.publishable()):
-                await self.outputs.publish(ready)
+                with self._tracing.publishing(ready):
+                    await self.outputs.publish(ready)
                 self._ledger.confirm(ready)
                 self._room.set()
                 self._health.progressed()
@@ -85,25 +96,48 @@ class Delivery:
                 with metrics.stage("decode"):
                     self._accept(fetched)
             if self._ledger.advance(consumer.positions()):
-                self._begin([])
+                self._begin(self._deliver([]))
             await asyncio.sleep(0)  # a fetch from a backlog never suspends
 
     def _accept(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         short: list[tuple[Message, Request]] = []
+        undecoded = []
         for partition, records in fetched.items():
-            decoded = list(map(self._codec.decode, records))
-            for message, request in decoded:
+            messages = list(map(to_message, records))
+            self._tracing.received(messages)
+            for message in messages:
+                try:
+                    request = self._codec.decode(message)
+                except SchemaNeeded:
+                    undecoded.append(message)
+                    continue
                 if request and is_long(request):
                     # Many may wait, so that the short messages behind them are reached.
                     message.size -= len(request.text.encode(errors="ignore")) * 7 // 8
-                    self._begin([(message, request)])
+                    self._begin(self._deliver([(message, request)]))
                 elif request:
                     short.append((message, request))
-            self._ledger.hold(partition, [message for message, _ in decoded])
-        self._begin(short)
+            self._ledger.hold(partition, messages)
+        self._begin(self._deliver(short))
+        if undecoded:
+            self._begin(self._deliver_with_schemas(undecoded))
 
-    def _begin(self, asked: _Asked) -> None:
-        delivery = asyncio.create_task(self._deliver(asked))
+    async def _deliver_with_schemas(self, messages: Sequence[Message]) -> None:
+        """They wait in the ledger meanwhile, so they keep their offsets and their keys' order."""
+        asked, waiting = [], deque(messages)
+        while waiting:
+            try:
+                request = self._codec.decode(waiting[0])
+            except SchemaNeeded as needed:
+                await self._health.wait_for(needed)
+                continue
+            message = waiting.popleft()
+            if request:
+                asked.append((message, request))
+        await self._deliver(asked)
+
+    def _begin(self, work: Coroutine[Any, Any, None]) -> None:
+        delivery = asyncio.create_task(work)
         self._deliveries.add(delivery)
         delivery.add_done_callback(self._on_delivered)
 
@@ -133,7 +167,7 @@ class Delivery:
             metrics.HELD.set(len(self._ledger))
             metrics.LAG.clear()
             for place, messages in lag.items():
-                metrics.LAG.labels(place.partition).set(messages)
+                metrics.LAG.labels(*place).set(messages)
             if consumer.joined.is_set():
                 self._health.passed("input")
                 if not lag.total() and len(lag) >= len(consumer.partitions):

@@ -8,13 +8,13 @@ from typing import Literal, NoReturn, TypeVar
 
 import tenacity
 
-from wenliu.schemas.errors import Unavailable
+from wenliu.schemas.errors import SchemaNeeded, Unavailable
 from wenliu.workers import metrics
 from wenliu.workers.logs import fields
 
 T = TypeVar("T")
-Dependency = Literal["kafka", "triton"]
-Check = Literal["input", "output", "writes", "models"]
+Dependency = Literal["kafka", "triton", "registry"]
+Check = Literal["input", "output", "writes", "models", "schemas"]
 
 log = logging.getLogger(__name__)
 _OUTAGE = tenacity.retry_if_exception_type(Unavailable)
@@ -31,6 +31,7 @@ class Health:
     def __init__(self, stall_timeout: float, checks: Iterable[Check] = tuple(_AT_FIRST)) -> None:
         self._stall_timeout = stall_timeout
         self._accounted_for = time.monotonic()
+        self._asking_registry = asyncio.Lock()
         self.problems = {check: _AT_FIRST[check] for check in checks}
 
     def progressed(self) -> None:
@@ -70,6 +71,14 @@ class Health:
         # Keyed by its opening words, so that a new cause is not hidden behind the last one.
         extra = fields(kind=(dependency, check, problem[:12]), dependency=dependency)
         log.warning("Will retry. %s", problem, extra=extra)
+
+    async def wait_for(self, needed: SchemaNeeded) -> None:
+        """Wait out the registry's outage. Callers take turns, so that it is asked only once."""
+        async with self._asking_registry:
+            try:
+                await self.persist("registry", needed.fetch, "schemas")
+            finally:
+                self.passed("schemas")
 
     async def persist(
         self,

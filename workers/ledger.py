@@ -3,16 +3,30 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiokafka import ConsumerRecord, TopicPartition
 
 from wenliu.analyzer import Outcome
+from wenliu.formats.codec import Format
+
+if TYPE_CHECKING:
+    from wenliu.kafka.registry import Schema
 
 # Enough for three batches to be analysed while one gathers.
 HELD_MESSAGES = 16_384
 HELD_BYTES = 3 << 20
 # A partition that holds less than this part of them is read whatever the others hold.
 _OWN_SHARE = 1 / 64
+
+
+class Event(NamedTuple):
+    """What `--enrich` will add the results to."""
+
+    format: Format
+    value: bytes
+    is_as_sent: bool = False  # so that its own content-type still holds
+    schema: "Schema | None" = None
 
 
 @dataclass(eq=False, repr=False, slots=True)  # a repr would put message text into a traceback
@@ -22,6 +36,8 @@ class Message:
     size: int  # what it counts towards HELD_BYTES
     outcome: Outcome | None = None
     confirmed: bool = False
+    event: Event | None = None
+    span: Any = None  # if it is traced
 
 
 class Ledger:

@@ -1,8 +1,9 @@
 """Every Prometheus metric of the worker and of the HTTP server."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import get_args
 
 import numpy as np
@@ -38,10 +39,13 @@ class _BulkHistogram(Collector):
 MESSAGES = Counter("wenliu_messages", "Requests whose outputs the broker has confirmed.")
 RESULTS = Counter("wenliu_results", "Results, by label or reason for skipping.", ["task", "label"])
 DEAD_LETTERS = Counter("wenliu_dead_letters", "Dead letters.", ["reason"])
+PASSED_THROUGH = Counter("wenliu_passed_through", "Events without a text, under --enrich.")
 EXPIRED = Counter("wenliu_expired_offsets", "Times that retention deleted unread messages.")
 RETRIES = Counter("wenliu_dependency_failures", "Failed calls, which are retried.", ["dependency"])
 LAG = Gauge(
-    "wenliu_lag_messages", "Messages not yet answered, by assigned partition.", ["partition"]
+    "wenliu_lag_messages",
+    "Messages not yet answered, by assigned partition.",
+    ["topic", "partition"],
 )
 HELD = Gauge("wenliu_held_messages", "Messages that are fetched and not yet answered.")
 BATCH_SIZE = Histogram(
@@ -62,7 +66,7 @@ HTTP_CALLS = Histogram(
 # A series that is born at 1 hides its first event from rate().
 for _reason in get_args(Reason):
     DEAD_LETTERS.labels(_reason)
-for _dependency in ("kafka", "triton"):
+for _dependency in ("kafka", "triton", "registry"):
     RETRIES.labels(_dependency)
 
 
@@ -80,9 +84,15 @@ def count_results(labels: Mapping[tuple[str, str], int]) -> None:
 
 def leave_out_kafka() -> None:
     """Or an HTTP server would pass for a worker, and hide the alert that none runs."""
-    for metric in (MESSAGES, DEAD_LETTERS, EXPIRED, LAG, HELD, LATENCY):
+    for metric in (MESSAGES, DEAD_LETTERS, PASSED_THROUGH, EXPIRED, LAG, HELD, LATENCY):
         REGISTRY.unregister(metric)
 
 
-def stage(name: str) -> AbstractContextManager[object]:
-    return STAGES.labels(name).time()
+STAGE_SPAN: ContextVar[Callable[[str], AbstractContextManager[object]]]
+STAGE_SPAN = ContextVar("stage_span", default=nullcontext)  # set within a batch that is traced
+
+
+@contextmanager
+def stage(name: str) -> Iterator[None]:
+    with STAGES.labels(name).time(), STAGE_SPAN.get()(name):
+        yield

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from typing import cast
 
 from wenliu.kafka.publisher import Invalid, Publisher, Record, Refused, TooLarge
 from wenliu.runtime.concurrency import all_or_first_error
-from wenliu.schemas.errors import BadMessage, Reason, Unavailable, WenliuError
-from wenliu.schemas.messages import DEAD_LETTER, INPUT
+from wenliu.schemas.errors import BadMessage, Reason, SchemaNeeded, Unavailable, WenliuError
+from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.settings import KafkaSettings
 from wenliu.tasks import labels_of
 from wenliu.workers import metrics
@@ -35,7 +36,7 @@ class Outputs:
     async def publish(self, messages: Sequence[Message]) -> None:
         """Returns only when the broker has confirmed an output for every message."""
         with metrics.stage("encode"):
-            results = self._encode(messages)
+            results = await self._encode(messages)
         with metrics.stage("publish"), ExitStack() as afterwards:
             afterwards.callback(self._health.passed, "writes")
             await all_or_first_error(self._send_results(*to, *own) for to, own in results.items())
@@ -52,31 +53,34 @@ class Outputs:
     async def close(self) -> None:
         await self._publisher.aclose()
 
-    def _encode(self, messages: Sequence[Message]) -> dict[tuple[str, int], _Results]:
-        """By task and input partition."""
+    async def _encode(self, messages: Sequence[Message]) -> dict[tuple[str, int], _Results]:
+        """By role and input partition."""
         results: dict[tuple[str, int], _Results] = defaultdict(lambda: ([], []))
         for message in messages:
-            if isinstance(outcome := message.outcome, list):
+            while isinstance(message.outcome, list):
                 try:
-                    encoded = self._codec.results(message, outcome)
+                    encoded = self._codec.results(message, message.outcome)
+                except SchemaNeeded as needed:
+                    await self._health.wait_for(needed)
                 except BadMessage as error:
                     message.outcome = error
-                    continue
-                for index, record in enumerate(encoded):
-                    owners, records = results[outcome[index]["task"], message.record.partition]
-                    owners.append(message)
-                    records.append(record)
+                else:
+                    for role, record in encoded.items():
+                        owners, records = results[role, message.record.partition]
+                        owners.append(message)
+                        records.append(record)
+                    break
         return results
 
     async def _send_results(
-        self, task: str, partition: int, owners: list[Message], records: list[Record]
+        self, role: str, partition: int, owners: list[Message], records: list[Record]
     ) -> None:
-        attempt = partial(self._drain, task, partition, owners, records)
+        attempt = partial(self._drain, role, partition, owners, records)
         while records:
             try:
                 await self._health.persist("kafka", attempt, "writes")
             except Refused as error:
-                reason: Reason = "result_refused" if type(error) is Invalid else "result_too_large"
+                reason: Reason = "result_too_large" if type(error) is TooLarge else "result_refused"
                 owners[-len(records)].outcome = BadMessage(reason, str(error))
                 del records[0]
 
@@ -131,11 +135,12 @@ class Outputs:
 
     def _topic(self, role: str) -> str:
         topic = self._settings.topic_for(role)
-        if topic == self._settings.topic_for(INPUT):
+        if topic in self._settings.input_topics:
             raise WenliuError(f"The {role} topic is the input topic, {topic}: that would loop.")
         return topic
 
 
 def _with_key(owner: Message, record: Record) -> Record:
-    key, value, headers = record
-    return default_id_of(owner).encode() if key is None else key, value, headers
+    if record[0] is not None:
+        return record
+    return cast(Record, (default_id_of(owner).encode(), *record[1:]))

@@ -1,55 +1,85 @@
 """Kafka records to requests, and outcomes to Kafka records."""
 
+import logging
 from collections.abc import Sequence
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
 
 from aiokafka import ConsumerRecord
 
-from wenliu.formats.codec import CONTENT_TYPES, decode_fields, encode, make_request
-from wenliu.kafka.headers import CONTENT_TYPE, DEFAULT_ID, TRACEPARENT, read_headers, write_headers
+from wenliu.formats.codec import (
+    CONTENT_TYPES,
+    Schemaless,
+    as_fields,
+    decode_fields,
+    encode,
+    make_request,
+)
+from wenliu.formats.paths import FieldPath, Miss, request_fields
+from wenliu.kafka.headers import (
+    CONTENT_TYPE,
+    DEFAULT_ID,
+    OWN_REQUEST,
+    REPLAY_HEADERS,
+    TIMESTAMP,
+    TRACE_HEADERS,
+    read_headers,
+    write_headers,
+)
 from wenliu.kafka.publisher import Headers, Record
 from wenliu.kafka.unpacking import MAX_RECORD_BYTES
 from wenliu.schemas.errors import BadMessage
 from wenliu.schemas.messages import DeadLetter, Request, Result
 from wenliu.workers.ledger import Message
+from wenliu.workers.logs import fields
 from wenliu.workers.settings import Configuration
+
+if TYPE_CHECKING:
+    from wenliu.kafka.registry import Registry
+
+log = logging.getLogger(__name__)
 
 _FRAMING_BYTES = 200  # Kafka's batch and record headers, and our content-type
 _NO_HEADERS: dict[str, str] = {}
 
 
 class RecordCodec:
-    def __init__(self, configuration: Configuration) -> None:
-        self._text_field = configuration.worker.text_field
-        self._format = configuration.worker.output_format
+    """Writes a record for each task. With a registry, any method may raise `SchemaNeeded`."""
+
+    def __init__(self, configuration: Configuration, registry: "Registry | None") -> None:
+        worker = configuration.worker
+        self._kafka, self._registry = configuration.kafka, registry
+        self._text, self._id = FieldPath(worker.text_field), FieldPath(worker.id_field)
+        self._has_paths = (worker.text_field, worker.id_field) != ("text", "id")
+        self._format = worker.output_format or ("json" if self._kafka.enrich else "msgpack")
         self._max_bytes = configuration.kafka.max_message_bytes
         self._plain_headers = write_headers({CONTENT_TYPE: CONTENT_TYPES[self._format]})
 
-    def decode(self, record: ConsumerRecord) -> tuple[Message, Request | None]:
-        """A record that holds no request has its outcome at once."""
-        size = record.serialized_value_size + record.serialized_key_size
-        message = Message(record, _NO_HEADERS, size)
-        if record.headers:
-            message.headers = read_headers(record.headers)
-            message.size += sum([len(name) + len(value or b"") for name, value in record.headers])
+    def decode(self, message: Message) -> Request | None:
+        """A message that holds no request has its outcome at once."""
         try:
-            content_type = message.headers.get(CONTENT_TYPE)
-            fields = decode_fields(record.value, content_type, self._text_field)
-            return message, make_request(fields, default_id_of(message), self._text_field)
+            return self._request(message)
         except BadMessage as error:
             message.outcome = BadMessage(error.reason, error.detail)  # a traceback holds the fields
-            return message, None
+            return None
 
-    def results(self, message: Message, results: Sequence[Result]) -> list[Record]:
-        """A record for each result, or `BadMessage` if any cannot have one."""
-        key, headers = message.record.key, self._headers(message.headers)
-        records: list[Record] = []
+    def results(self, message: Message, results: Sequence[Result]) -> dict[str, Record]:
+        """The records by their topics' roles, or `BadMessage` if any cannot be written."""
+        key, headers = message.record.key, self._plain_headers
+        if message.headers:
+            headers = headers + _trace_of(message)
+        records: dict[str, Record] = {}
         for result in results:
-            value = encode(result, self._format)
+            if self._format == "avro":
+                assert self._registry
+                value = self._registry.write_result(self._kafka.topic_for(result["task"]), result)
+            else:
+                value = encode(result, self._format)
             size = len(value) + message.record.serialized_key_size + _FRAMING_BYTES
             if size > self._max_bytes:
-                detail = f"A result has {size:,} bytes; the limit is {self._max_bytes:,}."
-                raise BadMessage("result_too_large", detail)
-            records.append((key, value, headers))
+                raise self._too_large(size)
+            records[result["task"]] = key, value, headers
         return records
 
     def dead_letter(self, message: Message, error: BadMessage, shrink: int = 0) -> Record:
@@ -68,16 +98,69 @@ class RecordCodec:
             content_type=message.headers.get(CONTENT_TYPE),
             value=value,
             truncated=shrink > 0 or len(value or b"") == MAX_RECORD_BYTES,
+            headers=[] if shrink else [h for h in record.headers if h[0] not in REPLAY_HEADERS],
+            timestamp=timestamp_of(message),
         )
-        key = None if bare else record.key
-        return key, encode(letter.model_dump(), self._format), self._headers(message.headers)
+        # Never Avro: a letter must open even when the registry is what went wrong.
+        written_as: Schemaless = "json" if self._format == "avro" else self._format
+        headers = write_headers({CONTENT_TYPE: CONTENT_TYPES[written_as]}) + _trace_of(message)
+        return None if bare else record.key, encode(letter.model_dump(), written_as), headers
 
-    def _headers(self, original: dict[str, str]) -> Headers:
-        if TRACEPARENT not in original:
-            return self._plain_headers
-        return [*self._plain_headers, *write_headers({TRACEPARENT: original[TRACEPARENT]})]
+    def _request(self, message: Message) -> Request | None:
+        record, name = message.record, self._text.name
+        if self._registry and (framed := self._registry.unframe(record)):
+            event = as_fields(framed.decode(), name)
+            event["id"] = _plain_id(event.get("id"))
+            # Protobuf cannot tell an empty field from one that was left out.
+            event |= {key: None for key in ("id", "lang", "tasks") if event.get(key) in ("", [])}
+        else:
+            event = decode_fields(record.value, message.headers.get(CONTENT_TYPE), name)
+        if self._has_paths and OWN_REQUEST not in message.headers:
+            event = request_fields(event, self._text) | {"id": self._find_id(message, event)}
+        return make_request(event, default_id_of(message), name)
+
+    def _find_id(self, message: Message, event: dict[str, Any]) -> object:
+        if (found := self._id.find(event)) is None and self._id.name != "id":
+            warn_of(self._id.miss(event), "The message gets the default id.", message)
+            return event.get("id") if "text" in event and not self._kafka.enrich else None
+        return _plain_id(found)
+
+    def _too_large(self, size: int) -> BadMessage:
+        detail = f"A result has {size:,} bytes; the limit is {self._max_bytes:,}."
+        return BadMessage("result_too_large", detail)
+
+
+def to_message(record: ConsumerRecord) -> Message:
+    size = record.serialized_value_size + record.serialized_key_size
+    if not record.headers:
+        return Message(record, _NO_HEADERS, size)
+    size += sum([len(name) + len(value or b"") for name, value in record.headers])
+    return Message(record, read_headers(record.headers), size)
 
 
 def default_id_of(message: Message) -> str:
     record = message.record
     return message.headers.get(DEFAULT_ID) or f"{record.topic}:{record.partition}:{record.offset}"
+
+
+def timestamp_of(message: Message) -> int | None:
+    """Of its first delivery, if it is a replayed dead letter."""
+    first = message.headers.get(TIMESTAMP, "")
+    timestamp = int(first) if first.isdecimal() and len(first) < 19 else message.record.timestamp
+    return None if timestamp is None or timestamp < 0 else timestamp
+
+
+def warn_of(miss: Miss, consequence: str, message: Message) -> None:
+    if not miss.is_null:
+        record = message.record
+        place = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
+        log.warning("%s %s", miss.detail, consequence, extra=fields(kind=miss.detail, **place))
+
+
+def _plain_id(found: object) -> object:
+    return str(found) if isinstance(found, (UUID, Decimal)) else found  # Avro's logical types
+
+
+def _trace_of(message: Message) -> Headers:
+    headers = message.headers
+    return [(name, headers[name].encode("latin-1")) for name in TRACE_HEADERS if name in headers]

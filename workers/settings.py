@@ -8,7 +8,14 @@ from typing import Literal, Self
 from pydantic import Field, FilePath, SecretStr, model_validator
 
 from wenliu.formats.codec import Format
-from wenliu.settings import KafkaSettings, ModelSettings, Settings, TritonSettings, reveal
+from wenliu.settings import (
+    KafkaSettings,
+    ModelSettings,
+    RegistrySettings,
+    Settings,
+    TritonSettings,
+    reveal,
+)
 
 
 class _BatchingSettings(Settings):
@@ -21,11 +28,14 @@ class _BatchingSettings(Settings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
 
-class WorkerSettings(_BatchingSettings):
+class WorkerSettings(RegistrySettings, _BatchingSettings):
     """Worker"""
 
-    output_format: Format = "msgpack"
-    text_field: str = Field("text", description="The request field that holds the text.")
+    output_format: Format | None = Field(
+        None, description="Default: msgpack; with --enrich JSON, unless the event is msgpack."
+    )
+    text_field: str = Field("text", description="The text's field, or a path: payload.after.body.")
+    id_field: str = Field("id", description="The id's field, or a path.")
     session_timeout: float = Field(
         10, ge=1, description="Seconds until a dead worker's partitions go to the others."
     )
@@ -33,6 +43,12 @@ class WorkerSettings(_BatchingSettings):
         None, ge=1, le=65535, description="Serve /readyz, /healthz and /metrics on this port."
     )
     http_host: str = "127.0.0.1"
+
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if self.output_format == "avro" and not self.schema_registry:
+            raise ValueError("--output-format avro needs --schema-registry")
+        return self
 
 
 class ServerSettings(_BatchingSettings):

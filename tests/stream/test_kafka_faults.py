@@ -46,7 +46,7 @@ def test_nothing_is_committed_while_produce_requests_are_refused(embedded, deplo
     worker = deployment.start_worker()
     eventually(lambda: worker.logged("did not confirm") or worker.logged("error produce response"))
     time.sleep(1)
-    assert len(worker.logged("Joined")) == 1
+    assert len(worker.logged("Joined")) == len(deployment.inputs)
     if error == KafkaError.TOPIC_AUTHORIZATION_FAILED:
         assert "did not confirm" in worker.get("/readyz")[1]
     worker.kill()
@@ -56,7 +56,7 @@ def test_nothing_is_committed_while_produce_requests_are_refused(embedded, deplo
 
 
 def test_passing_refusals_are_retried_in_order(embedded, deploy):
-    deployment = deploy(embedded)
+    deployment = deploy(embedded, enrich=True)
     for _ in range(20):
         deployment.send(500)
     refusals = [KafkaError.UNKNOWN, 0, KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER, 0]
@@ -81,7 +81,7 @@ def test_a_missing_input_topic_is_named_and_waited_for(broker, deploy):
 def test_a_missing_output_topic_is_named_and_waited_for_but_not_created(embedded, deploy):
     deployment = deploy(embedded)
     deployment.send(10)
-    worker = deployment.start_worker(topic="sentiment=absent")
+    worker = deployment.start_worker(topic=f"{deployment.roles[0]}=absent")
     eventually(lambda: worker.logged("The topic absent does not exist") or worker.is_ready())
     assert not worker.is_ready()
     assert "absent" not in deployment.producer().list_topics().topics

@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import grpc
 import pytest
 import trustme
+from aiohttp import web
 
 from support.background import entered, eventually
-from support.gateway import PASSWORD, USER, gateway
+from support.gateway import PASSWORD, TOKEN, USER, gateway
+from support.servers import has_login, serving
 from support.triton import Triton
 from wenliu import Client, Wenliu
 from wenliu.engines.triton import TritonEngine
@@ -26,6 +28,7 @@ def pem(tmp_path_factory):
         "authority": authority.cert_pem,
         "stranger": trustme.CA().cert_pem,
         "certificate": issued.cert_chain_pems[0],
+        "misnamed": authority.issue_cert("broker.example").private_key_and_cert_chain_pem,
         "key": issued.private_key_pem,
     }
     for name, blob in blobs.items():
@@ -39,9 +42,9 @@ def guard(embedded, pem):
     embedded.create_topic("wenliu.text")
     with ExitStack() as cleanup:
 
-        def guard(*, tls=True, mutual=False, mechanism=None):
+        def guard(*, tls=True, mutual=False, mechanism=None, misnamed=False):
             context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=pem.authority)
-            context.load_cert_chain(pem.certificate, pem.key)
+            context.load_cert_chain(*[pem.misnamed] if misnamed else [pem.certificate, pem.key])
             context.verify_mode = ssl.CERT_REQUIRED if mutual else ssl.CERT_NONE
             port, target = free_port(), embedded.cluster.private_port
             opened = gateway(port, target, context if tls else None, mechanism)
@@ -62,6 +65,42 @@ async def test_a_broker_must_have_a_trusted_certificate(guard, pem):
     assert await send_one(gate, kafka_ca_file=pem.authority) == 1
     with pytest.raises(Unavailable, match="certificate verify failed"):
         await send_one(gate, kafka_ca_file=pem.stranger)
+
+
+async def test_the_host_name_may_go_unchecked_but_never_the_authority(guard, pem):
+    gate, lenient = guard(misnamed=True), {"kafka_check_hostname": False}
+    assert await send_one(gate, kafka_ca_file=pem.authority, **lenient) == 1
+    with pytest.raises(Unavailable, match="mismatch"):
+        await send_one(gate, kafka_ca_file=pem.authority)
+    with pytest.raises(Unavailable, match="certificate verify failed"):
+        await send_one(gate, kafka_ca_file=pem.stranger, **lenient)
+    with pytest.raises(ValueError, match="needs --kafka-ca-file"):
+        await send_one(gate, kafka_tls=True, **lenient)
+
+
+async def test_oauth_trades_client_credentials_for_a_token(guard, pem):
+    forms = []
+
+    async def grant(request):
+        forms.append(dict(await request.post()))
+        if not has_login(request, f"{USER}:s%2Fcret"):
+            raise web.HTTPUnauthorized
+        return web.json_response({"access_token": TOKEN, "expires_in": 3600})
+
+    gate = guard(mechanism="OAUTHBEARER")
+    async with serving(web.post("/token", grant)) as url:
+        login = {
+            "kafka_ca_file": pem.authority,
+            "sasl_mechanism": "OAUTHBEARER",
+            "sasl_username": USER,
+            "sasl_oauth_token_url": f"{url}/token",
+            "sasl_oauth_scope": "kafka",
+            "sasl_oauth_extension": ["logicalCluster=lkc-1"],
+        }
+        assert await send_one(gate, sasl_password="s/cret", **login) == 1
+        with pytest.raises(Unavailable, match=r"gives no token.*401"):
+            await send_one(gate, sasl_password="wrong", **login)
+    assert forms[0] == {"grant_type": "client_credentials", "scope": "kafka"}
 
 
 async def test_mutual_tls_presents_the_client_certificate(guard, pem):

@@ -3,10 +3,11 @@
 import time
 
 from support.background import eventually
+from support.brokers import Embedded
 
 
 def test_kill_9_under_load_loses_nothing(broker, deploy):
-    deployment = deploy(broker)
+    deployment = deploy(broker, enrich=not isinstance(broker, Embedded))
     with deployment.under_load():
         for _ in range(2):
             worker = deployment.start_worker()
@@ -30,7 +31,7 @@ def test_sigterm_drains_and_commits_so_nothing_is_answered_twice(broker, deploy)
 
 
 def test_scaling_up_and_down_under_load_loses_nothing(broker, deploy):
-    deployment = deploy(broker)
+    deployment = deploy(broker, enrich=isinstance(broker, Embedded))
     first = deployment.start_worker().ready()
     with deployment.under_load():
         second = deployment.start_worker().ready()

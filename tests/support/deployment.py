@@ -17,6 +17,7 @@ from support.worker import Worker, wenliu
 from wenliu.local.broker import PARTITIONS
 
 KEYS = 17
+PATHS = {"text_field": "payload.after.body", "id_field": "payload.after.id"}
 
 
 @dataclass
@@ -28,7 +29,10 @@ class Output:
 
 
 class Deployment:
-    def __init__(self, broker, triton, folder, tasks=("sentiment",), *, create_input=True):
+    def __init__(
+        self, broker, triton, folder, tasks=("sentiment",), *, create_input=True, enrich=False
+    ):
+        """With `enrich`, requests go as nested events to two topics, and the rest looks alike."""
         self.broker, self.tasks, self._folder = broker, tasks, folder
         self.prefix = f"t{uuid4().hex[:8]}"
         self.input = f"{self.prefix}.text"
@@ -37,9 +41,13 @@ class Deployment:
             "topic_prefix": self.prefix,
             "group": self.prefix,
         }
-        self.triton, self.workers, self.sent, self._outputs = triton, [], 0, []
-        topics = [f"{self.prefix}.{role}" for role in (*tasks, "dead-letter")]
-        for topic in topics + [self.input] * create_input:
+        self.inputs, self._enrich = [self.input, *[f"{self.prefix}.more"] * enrich], enrich
+        self.roles = ["enriched"] if enrich else tasks
+        self._renamed = [f"text={topic}" for topic in self.inputs] * enrich
+        self.triton, self.workers, self.sent = triton, [], 0
+        self._records, self._outputs, self._decoded = [], [], 0
+        topics = [f"{self.prefix}.{role}" for role in (*self.roles, "dead-letter")]
+        for topic in topics + self.inputs[0 if create_input else 1 :]:
             broker.create_topic(topic)
         self._client = {
             "bootstrap.servers": broker.address,
@@ -55,6 +63,9 @@ class Deployment:
         )
 
     def start_worker(self, **settings):
+        if self._enrich:
+            topics = [*self._renamed, settings.get("topic", "")]
+            settings = {"enrich": True, **PATHS, **settings, "topic": ",".join(topics)}
         log = self._folder / f"worker-{len(self.workers)}.log"
         self.workers.append(Worker(log, **{**self.kafka, "triton": self.triton, **settings}))
         return self.workers[-1]
@@ -69,11 +80,11 @@ class Deployment:
             self._producers[key] = Producer(self._client | limits | options)
         return self._producers[key]
 
-    def produce(self, *values, options=None, **record):
+    def produce(self, *values, options=None, topic=None, **record):
         producer = self.producer(**options or {})
         for value in values:
-            encoded = json.dumps(value).encode() if isinstance(value, dict) else value
-            producer.produce(self.input, encoded, **record)
+            encoded = self._encode(value) if isinstance(value, dict) else value
+            producer.produce(topic or self.input, encoded, **record)
         assert producer.flush(60) == 0
 
     def send(self, count, **options):
@@ -81,9 +92,16 @@ class Deployment:
         producer = self.producer(**options)
         for number in range(self.sent, self.sent + count):
             request = {"id": number, "text": f"第{number}单很{'好差'[number % 2]}"}
-            producer.produce(self.input, json.dumps(request), f"k{number % KEYS}")
+            topic = self.inputs[number % KEYS % len(self.inputs)]
+            producer.produce(topic, self._encode(request), f"k{number % KEYS}")
         assert producer.flush(60) == 0
         self.sent += count
+
+    def _encode(self, request):
+        if self._enrich:
+            row = {"body" if name == "text" else name: each for name, each in request.items()}
+            request = {"meta": "web", "payload": {"after": row}}
+        return json.dumps(request).encode()
 
     @contextmanager
     def under_load(self):
@@ -102,13 +120,18 @@ class Deployment:
                 stop.set()
                 sending.result()
 
+    def records(self, role=None):
+        self._records += [m for m in self._consumer.consume(100_000, 0.05) if not m.error()]
+        return [m for m in self._records if not role or m.topic() == f"{self.prefix}.{role}"]
+
     def outputs(self, role=None):
-        for message in self._consumer.consume(100_000, 0.05):
-            if not message.error():
-                headers = dict(message.headers())
-                loads = json.loads if b"json" in headers["content-type"] else msgpack.loads
-                name = message.topic().removeprefix(f"{self.prefix}.")
-                self._outputs.append(Output(name, message.key(), headers, loads(message.value())))
+        for message in self.records()[self._decoded :]:
+            self._decoded += 1
+            headers = dict(message.headers())
+            loads = json.loads if b"json" in headers["content-type"] else msgpack.loads
+            name, fields = message.topic().removeprefix(f"{self.prefix}."), loads(message.value())
+            by_role = fields["wenliu"] if name == "enriched" else {name: fields}
+            self._outputs += [Output(r, message.key(), headers, f) for r, f in by_role.items()]
         return [output for output in self._outputs if role in (None, output.role)]
 
     def wait_for(self, count, role=None):
@@ -126,8 +149,10 @@ class Deployment:
         answered = len(self.answered())
         eventually(lambda: len(self.answered()) > answered)
 
-    def committed(self):
-        partitions = [TopicPartition(self.input, number) for number in range(PARTITIONS)]
+    def committed(self, topics=None):
+        partitions = [
+            TopicPartition(t, n) for t in topics or self.inputs for n in range(PARTITIONS)
+        ]
         return sum(max(each.offset, 0) for each in self._consumer.committed(partitions, 30))
 
     def assert_nothing_lost(self, labels=(("positive", "negative"),), seconds=60):

@@ -16,6 +16,7 @@ OFFSET_COMMIT, OFFSET_FETCH, JOIN_GROUP, HEARTBEAT = 8, 9, 11, 12
 SASL_HANDSHAKE, SASL_AUTHENTICATE = 17, 36
 AUTHENTICATION_FAILED = 58
 USER, PASSWORD = "worker", "correct horse battery"
+TOKEN = "signed.access.token"
 
 
 @dataclass
@@ -100,7 +101,7 @@ async def _log_in(mechanism, client, to_client, broker, to_broker):
     handshake = await _read(client)
     offered = struct.pack(">hih", 0, 1, len(mechanism)) + mechanism.encode()
     _write(to_client, handshake[4:8] + offered)
-    for step in _plain() if mechanism == "PLAIN" else _scram(mechanism):
+    for step in {"PLAIN": _plain, "OAUTHBEARER": _bearer}.get(mechanism, _scram)(mechanism):
         request = await _read(client)
         try:
             reply = step(_body(request)[4:].decode()).encode()
@@ -113,9 +114,18 @@ async def _log_in(mechanism, client, to_client, broker, to_broker):
     return True
 
 
-def _plain():
+def _plain(_):
     def check(message):
         if message.split("\0")[1:] != [USER, PASSWORD]:
+            raise PermissionError
+        return ""
+
+    return [check]
+
+
+def _bearer(_):
+    def check(message):
+        if message != f"n,,\x01auth=Bearer {TOKEN}\x01logicalCluster=lkc-1\x01\x01":
             raise PermissionError
         return ""
 

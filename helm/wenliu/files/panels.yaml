@@ -6,7 +6,7 @@
 - title: Messages waiting
   unit: short
   legend: partition {{partition}}
-  query: max by (partition) (wenliu_lag_messages{RELEASE})
+  query: max by (topic, partition) (wenliu_lag_messages{RELEASE})
 - title: Latency from Kafka to Kafka, 99th percentile
   unit: s
   legend: p99

@@ -20,7 +20,7 @@ from wenliu.formats.codec import encode
 from wenliu.formats.text import printable
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import Result
-from wenliu.settings import FileSettings, ModelSettings, TritonSettings
+from wenliu.settings import InputSettings, ModelSettings, TritonSettings
 
 if TYPE_CHECKING:
     from wenliu.analyzer import Outcome
@@ -32,7 +32,7 @@ _BATCH_CHARACTERS = 40_000  # less than a worker's, to spare a laptop's memory
 def analyze(
     models: ModelSettings,
     triton: TritonSettings,
-    files: FileSettings,
+    files: InputSettings,
     file: File = None,
     text: Texts = None,
     output: Annotated[

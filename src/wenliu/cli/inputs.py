@@ -17,7 +17,7 @@ from wenliu.files import Row, read_rows
 from wenliu.formats.text import printable
 from wenliu.schemas.errors import BadMessage, WenliuError
 from wenliu.schemas.messages import Request
-from wenliu.settings import FileSettings
+from wenliu.settings import InputSettings
 
 File = Annotated[
     Path | None,
@@ -36,7 +36,7 @@ class Inputs:
         self,
         file: Path | None,
         texts: list[str] | None,
-        settings: FileSettings,
+        settings: InputSettings,
         *,
         unique_ids: bool = False,
     ) -> None:
@@ -55,7 +55,7 @@ class Inputs:
         for number, text in enumerate(self._texts, start=1):
             yield Row("--text", number, {"text": text}, ("text",), [text])
         if self._file:
-            columns = {"text": self._settings.text_field}
+            columns = {"text": self._settings.text_field, "id": self._settings.id_field}
             yield from read_rows(self._file, columns=columns, encoding=self._settings.encoding)
 
     def bursts(self) -> Iterator[Iterable[Input]]:

@@ -15,7 +15,13 @@ from rich.table import Table
 from wenliu.cli.inputs import File, Inputs
 from wenliu.runtime.concurrency import until_interrupted
 from wenliu.schemas.errors import BadMessage, WenliuError
-from wenliu.settings import FileSettings, KafkaSettings, ModelSettings, TopicSettings
+from wenliu.settings import (
+    InputSettings,
+    KafkaSettings,
+    ModelSettings,
+    RegistrySettings,
+    TopicSettings,
+)
 from wenliu.workers.settings import WorkerSettings
 
 if TYPE_CHECKING:
@@ -28,7 +34,8 @@ _TEXTS_KEPT = 100_000
 def loadtest(
     kafka: KafkaSettings,
     models: ModelSettings,
-    files: FileSettings,
+    files: InputSettings,
+    registry: RegistrySettings,
     file: File = None,
     rate: Annotated[float, typer.Option(min=0.01, help="Messages a second.")] = 200,
     duration: Annotated[float, typer.Option(min=0.1, help="Seconds of sending at a rate.")] = 10,
@@ -52,7 +59,7 @@ def loadtest(
         _write(path, b"")  # fail now, not after the run
     load = Load(_texts(file, files, int(rate * duration)), models.task, duration, timeout)
     source = str(file or "built-in texts")
-    report = until_interrupted(_run(kafka, models, load, source, rate, max_p99, find_max))
+    report = until_interrupted(_run(kafka, registry, models, load, source, rate, max_p99, find_max))
     if report is None:
         raise typer.Exit(130)
 
@@ -71,6 +78,7 @@ def loadtest(
 
 async def _run(
     kafka: KafkaSettings,
+    registry: RegistrySettings,
     models: ModelSettings,
     load: "Load",
     source: str,
@@ -89,9 +97,9 @@ async def _run(
 
             progress.update(bar, description="Starting a broker, Triton and a worker")
             worker = WorkerSettings.model_construct(log_level="warning")
-            stack = local_stack(TopicSettings.model_construct(), models, worker)
+            stack = local_stack(TopicSettings.model_construct(enrich=kafka.enrich), models, worker)
             kafka = (await opened.enter_async_context(stack)).kafka
-        driver = await opened.enter_async_context(open_driver(kafka, load))
+        driver = await opened.enter_async_context(open_driver(kafka, registry, load))
         gc.freeze()  # a full collection would show as the deployment's latency
 
         def show(finished: int, total: int) -> None:
@@ -107,7 +115,7 @@ async def _run(
         return report
 
 
-def _texts(file: Path | None, files: FileSettings, wanted: int) -> Iterator[str]:
+def _texts(file: Path | None, files: InputSettings, wanted: int) -> Iterator[str]:
     """Made beforehand and then repeated, so that making them takes nothing from the run."""
     if file is None:
         from wenliu.loadtest.texts import mixed

@@ -1,7 +1,9 @@
 """Command-line options from settings classes, so that each option is declared once."""
 
 import inspect
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -11,7 +13,16 @@ from pydantic import SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 
 from wenliu.schemas.errors import WenliuError
-from wenliu.settings import Settings
+from wenliu.settings import CONFIG_VARIABLE, Settings, read_config
+
+_CONFIG = inspect.Parameter(
+    "config",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=None,
+    annotation=Annotated[
+        Path | None, typer.Option(envvar=CONFIG_VARIABLE, help="A TOML file of options.")
+    ],
+)
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
@@ -30,15 +41,34 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
+        if config := arguments.pop(_CONFIG.name, None):
+            _use_config(config)
         given = {option.name: arguments.pop(option.name) for option in options}
         command(**arguments, **{name: _build(group, given) for name, group in groups.items()})
 
-    expanded = [
-        p.replace(kind=p.KEYWORD_ONLY) for p in parameters if p.name not in groups
-    ] + options
+    expanded = (
+        [p.replace(kind=p.KEYWORD_ONLY) for p in parameters if p.name not in groups]
+        + [_CONFIG] * bool(groups)
+        + options
+    )
     run.__signature__ = inspect.Signature(expanded)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in expanded}
     return run
+
+
+def _use_config(path: Path) -> None:
+    """It may hold other commands' options, but none that no command has."""
+    os.environ[CONFIG_VARIABLE] = str(path)
+    known = set(_names(Settings))
+    for name in sorted(read_config().keys() - known):
+        hint = "".join(f" Is it {each}?" for each in get_close_matches(name, known, 1))
+        raise WenliuError(f"{path}: there is no option {name}.{hint}")
+
+
+def _names(group: type[Settings]) -> Iterator[str]:
+    yield from group.model_fields
+    for narrower in group.__subclasses__():
+        yield from _names(narrower)
 
 
 def _is_settings(annotation: object) -> bool:

@@ -12,7 +12,7 @@ from wenliu.cli.inputs import File, Input, Inputs, Texts
 from wenliu.formats.codec import encode
 from wenliu.schemas.errors import BadMessage, Reason
 from wenliu.schemas.messages import DeadLetter
-from wenliu.settings import FileSettings, KafkaSettings
+from wenliu.settings import InputSettings, KafkaSettings, RegistrySettings
 
 if TYPE_CHECKING:
     from wenliu.kafka.publisher import Record
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def send(
     kafka: KafkaSettings,
-    files: FileSettings,
+    files: InputSettings,
     file: File = None,
     text: Texts = None,
     task: Annotated[list[str] | None, typer.Option(help="Ask only for this; repeatable.")] = None,
@@ -53,6 +53,7 @@ def send(
 
 def tail(
     kafka: KafkaSettings,
+    registry: RegistrySettings,
     task: Annotated[
         list[str] | None, typer.Option(help="A task, or dead-letter; repeatable. Default: all.")
     ] = None,
@@ -60,12 +61,12 @@ def tail(
     follow: Annotated[bool, typer.Option(help="Keep waiting for more.")] = True,
     count: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
 ) -> None:
-    """Print results and dead letters, one a line, as JSON."""
+    """Print results, enriched events and dead letters, one a line, as JSON."""
     from wenliu.kafka.client import Client
 
     async def run() -> None:
         async with (
-            Client(kafka) as client,
+            Client(kafka, registry) as client,
             aclosing(client.results(task or (), from_start=not new, follow=follow)) as results,
         ):
             printed = 0
@@ -74,7 +75,7 @@ def tail(
                 try:
                     line = encode(fields, "json")
                 except BadMessage:  # msgpack holds types that JSON does not
-                    line = encode({**fields, "meta": repr(fields.get("meta"))}, "json")
+                    line = encode({str(k): _as_json(v) for k, v in fields.items()}, "json")
                 sys.stdout.buffer.write(line + b"\n")
                 sys.stdout.buffer.flush()
                 if (printed := printed + 1) == count:
@@ -83,12 +84,20 @@ def tail(
     asyncio.run(run())
 
 
+def _as_json(value: object) -> object:
+    try:
+        encode(value, "json")
+    except BadMessage:
+        return repr(value)
+    return value
+
+
 def replay(
     kafka: KafkaSettings,
     reason: Annotated[Reason | None, typer.Option(help="Only those with this reason.")] = None,
     again: Annotated[bool, typer.Option("--again", help="Even those resent before.")] = False,
 ) -> None:
-    """Resend dead letters to the input topic, with their original bytes, key and id."""
+    """Resend dead letters to the topics that they came from, with their bytes, key and id."""
     from wenliu.kafka.replay import replay
 
     replayed = asyncio.run(replay(kafka, reason, again=again))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wenliu.schemas.messages import DEAD_LETTER, INPUT
+from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.settings import KafkaSettings
 
 _SHIPPED_TASKS = ("question", "sentiment", "typo")
@@ -25,8 +25,8 @@ def create_topics(
     """Create the input, result and dead-letter topics. Those that exist are left as they are."""
     from wenliu.kafka.admin import create_topics
 
-    roles = INPUT, *(task or _SHIPPED_TASKS), DEAD_LETTER
-    topics = list(dict.fromkeys(map(kafka.topic_for, roles)))
+    roles = *kafka.result_roles(task or _SHIPPED_TASKS), DEAD_LETTER
+    topics = list(dict.fromkeys([*kafka.input_topics, *map(kafka.topic_for, roles)]))
     configs = {"max.message.bytes": str(kafka.max_message_bytes)}
     creating = create_topics(kafka, topics, partitions, replication_factor, configs)
     asked, present = asyncio.run(creating)

@@ -1,16 +1,17 @@
 """Files of messages: lines of text or JSON, or one JSON array."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain
-from typing import TextIO
+from typing import Any, TextIO
 
 from wenliu.files.headers import Wanted
 from wenliu.files.lines import check, read_lines
-from wenliu.files.row import Row
+from wenliu.files.row import Fields, Row
 from wenliu.formats import json
 from wenliu.formats.codec import decode_fields
+from wenliu.formats.paths import FieldPath, request_fields
 from wenliu.schemas.errors import BadMessage
 
 # The first line of an array of objects, or of JSON that is spread over lines.
@@ -39,6 +40,7 @@ def _rows(
     lines: Iterable[tuple[int, str]], source: str, wanted: Wanted, *, is_json: bool
 ) -> Iterator[Row]:
     columns = lru_cache(maxsize=64)(wanted.columns)  # keys are matched as a table's headers are
+    paths = {name: FieldPath(path) for name, path in wanted.named.items()}
     for number, line in lines:
         line = line.rstrip("\r\n")
         try:
@@ -49,5 +51,25 @@ def _rows(
             yield Row(source, number, error, ("text",), [line])
             continue
         header, cells = tuple(fields), list(fields.values())
-        fields |= {name: cells[at] for name, at in columns(header).items()}
-        yield Row(source, number, fields, header, cells)
+        found = {name: cells[at] for name, at in columns(header).items()}
+        nested = {name: path for name, path in paths.items() if name not in found}
+        yield Row(source, number, _follow(fields, nested, found), header, cells)
+
+
+def _follow(event: dict[str, Any], paths: Mapping[str, FieldPath], found: dict[str, Any]) -> Fields:
+    """The row's fields: those `found` at the top level, and those that `paths` lead to."""
+    fields = event | found
+    if text := paths.get("text"):
+        try:
+            own = request_fields(event, text)
+        except BadMessage as error:
+            return error
+        if own is not event:
+            found = {name: value for name, value in found.items() if name != "lang"}
+            fields = own | found | {"text": own[text.name]}
+    for name, path in paths.items():
+        if name != "text":
+            fields[name] = path.find(event)
+            if fields[name] is None and not (miss := path.miss(event)).is_null:
+                return BadMessage("invalid_request", miss.detail)
+    return fields

@@ -54,13 +54,13 @@ def open_table(lines: Iterable[Line], source: str, wanted: Wanted) -> Table | No
         return None
     number, header = find_header([(line.number, line.cells) for line in head], wanted)
     columns = wanted.columns(header)
-    for name in wanted.required:
+    for name in (*wanted.required, *wanted.named.keys() & {"id"}):
         if name not in columns:
             found = [str(cell)[:20] for cell in header if not is_blank(cell)][:12]
             raise MissingColumn(
                 f"{source} {number}: no {name} column among {found}. "
                 f"Call it {' or '.join(wanted.headers_for(name)[:2])}, "
-                f"or name it with --{'text' if name == 'text' else 'label'}-field."
+                f"or name it with --{name if name in ('text', 'id') else 'label'}-field."
             )
     below = chain((line for line in head if line.number > number), filled)
     return Table(

@@ -1,4 +1,4 @@
-"""Records such as Avro and Protobuf, which are refused. A short one is often valid UTF-8."""
+"""Records such as Avro and Protobuf, refused without a schema. A short one is often valid UTF-8."""
 
 import re
 from typing import NoReturn
@@ -23,5 +23,5 @@ def decode(value: bytes) -> NoReturn:
     raise BadMessage(
         "unsupported_content_type",
         "The value holds control bytes, as Avro and Protobuf records do. "
-        "If it is a text, send it with the content-type text/plain.",
+        "Those need --schema-registry. If it is a text, send it with the content-type text/plain.",
     )

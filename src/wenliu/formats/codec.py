@@ -1,7 +1,8 @@
 """Bytes to requests, and results to bytes."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import chain
 from types import ModuleType
 from typing import Any, Literal
@@ -22,9 +23,15 @@ from wenliu.schemas.messages import (
 READERS = (msgpack, json, binary, text)  # asked in this order
 _BY_CONTENT_TYPE = {name: reader for reader in READERS for name in reader.CONTENT_TYPES}
 
-Format = Literal["msgpack", "json"]
-CONTENT_TYPES: Mapping[Format, str] = {"msgpack": "application/msgpack", "json": "application/json"}
+Schemaless = Literal["msgpack", "json"]
+Format = Literal[Schemaless, "avro"]
+CONTENT_TYPES: Mapping[Format, str] = {
+    "msgpack": "application/msgpack",
+    "json": "application/json",
+    "avro": "application/avro",
+}
 ENCODERS = {"msgpack": msgpack.encode, "json": json.encode}
+_NOT_ENCODABLE = TypeError, OverflowError, ValueError, RecursionError
 
 
 def decode_fields(
@@ -37,9 +44,26 @@ def decode_fields(
 
 
 def decode_value(value: bytes, content_type: str | None) -> object:
+    return decode_with(reader_for(value, content_type), value)
+
+
+def reader_for(value: bytes, content_type: str | None) -> ModuleType:
     if len(value) > MAX_VALUE_BYTES:
         raise too_large()
-    return _decode(_declared(content_type) if content_type else _recognised(value), value)
+    if content_type:
+        return _declared(content_type)
+    for reader in READERS:
+        if reader.recognises(value):
+            break
+    return reader
+
+
+def decode_with(reader: ModuleType, value: bytes) -> object:
+    try:
+        return reader.decode(value)
+    except RecursionError:
+        detail = f"The message is nested deeper than {MAX_META_DEPTH} levels."
+        raise BadMessage("meta_too_deep", detail) from None
 
 
 def too_large() -> BadMessage:
@@ -74,25 +98,44 @@ def make_request(
     return request
 
 
-def encode(message: object, output_format: Format) -> bytes:
+def encode(message: object, output_format: Schemaless) -> bytes:
     """Write a message, or raise `BadMessage` if the format cannot hold its `id` or `meta`."""
     try:
         return ENCODERS[output_format](message)
-    except (TypeError, OverflowError, UnicodeEncodeError) as error:
-        cause = "a string is not valid Unicode" if isinstance(error, UnicodeError) else error
-        detail = f"`id` or `meta` cannot be written as {output_format}: {cause}."
-        raise BadMessage("result_not_encodable", detail) from None
+    except _NOT_ENCODABLE as error:
+        raise _not_encodable("`id` or `meta`", output_format, error) from None
 
 
-def parse_output(value: bytes) -> dict[str, Any]:
-    """Read a result or a dead letter, in either output format."""
-    return _as_map(_decode(msgpack if msgpack.recognises(value) else json, value))
+@contextmanager
+def encoding(subject: str, output_format: str) -> Iterator[None]:
+    """Turn an encoder's failure into `BadMessage`."""
+    try:
+        yield
+    except _NOT_ENCODABLE as error:
+        raise _not_encodable(subject, output_format, error) from None
+
+
+def parse_output(value: bytes, *, exactly: bool = False) -> dict[str, Any]:
+    """Read a worker's output, as msgpack or JSON. `exactly` rounds no decimal."""
+    if msgpack.recognises(value):
+        return _as_map(decode_with(msgpack, value))
+    return _as_map(json.decode_exactly(value) if exactly else decode_with(json, value))
 
 
 def to_dead_letter(fields: dict[str, Any]) -> DeadLetter:
     if isinstance(value := fields.get("value"), str):
         fields = {**fields, "value": base64.b64decode(value)}
-    return DeadLetter.model_validate(fields)
+    headers = [
+        (name, base64.b64decode(value) if isinstance(value, str) else value)
+        for name, value in fields.get("headers", ())
+    ]
+    return DeadLetter.model_validate({**fields, "headers": headers})
+
+
+def _not_encodable(subject: str, output_format: str, error: Exception) -> BadMessage:
+    cause = "a string is not valid Unicode" if isinstance(error, UnicodeError) else error
+    detail = f"{subject} cannot be written as {output_format}: {cause}."
+    return BadMessage("result_not_encodable", detail)
 
 
 def _declared(content_type: str) -> ModuleType:
@@ -102,18 +145,6 @@ def _declared(content_type: str) -> ModuleType:
     except KeyError:
         detail = f"The content-type {content_type[:80]!r} is none of {', '.join(_BY_CONTENT_TYPE)}."
         raise BadMessage("unsupported_content_type", detail) from None
-
-
-def _recognised(value: bytes) -> ModuleType:
-    return next(reader for reader in READERS if reader.recognises(value))
-
-
-def _decode(reader: ModuleType, value: bytes) -> object:
-    try:
-        return reader.decode(value)
-    except RecursionError:
-        detail = f"The message is nested deeper than {MAX_META_DEPTH} levels."
-        raise BadMessage("meta_too_deep", detail) from None
 
 
 def _as_map(message: object) -> dict[str, Any]:

@@ -1,13 +1,15 @@
 """JSON, also behind Confluent's five bytes or encoded once more as a string."""
 
 import re
+from decimal import Decimal
 
 import msgspec
 
 from wenliu.schemas.errors import BadMessage
 
 CONTENT_TYPES = ("application/json",)
-encode = msgspec.json.encode
+encode = msgspec.json.Encoder(decimal_format="number").encode
+_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 _PREFIX = re.compile(rb"\xef\xbb\xbf|\0....(?=\s*\{)", re.DOTALL)
 # What opens so is meant as a map, so if it is not valid JSON, it is still no text.
@@ -34,12 +36,34 @@ def decode(value: bytes) -> object:
     return message
 
 
+def unwrapped(value: bytes) -> bytes:
+    """The bare JSON of an object that `decode` has read."""
+    while (value := _cleaned(value).strip()).startswith(b'"'):
+        value = msgspec.json.decode(value).encode()
+    return value
+
+
+def decode_exactly(value: bytes) -> object:
+    """A number that a float would round is a `Decimal`. Raises `ValueError`."""
+    return msgspec.json.Decoder(float_hook=_number).decode(value)
+
+
+def with_field(document: bytes, name: str, value: object) -> bytes:
+    """The object with one field set. The others' values are copied byte for byte."""
+    return encode(_fields(document) | {name: value})
+
+
 def split(document: bytes) -> list[bytes]:
     """The items of an array, or else values that follow each other. Raises `ValueError`."""
     document = _cleaned(document)
     if document.lstrip().startswith(b"["):
         return list(map(bytes, msgspec.json.decode(document, type=list[msgspec.Raw])))
     return list(map(bytes, msgspec.json.Decoder(msgspec.Raw).decode_lines(document)))
+
+
+def _number(written: str) -> float | Decimal:
+    exact, near = Decimal(written), float(written)
+    return near if Decimal(repr(near)) == exact else exact
 
 
 def _is_valid(value: bytes) -> bool:

@@ -174,12 +174,17 @@ def _security(settings: KafkaSettings) -> dict[str, Any]:
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": reveal(settings.sasl_password, settings.sasl_password_file),
         }
+    if settings.sasl_mechanism == "OAUTHBEARER":
+        from wenliu.kafka.oauth import ClientCredentials  # aiohttp is slow to import
+
+        options["sasl_oauth_token_provider"] = ClientCredentials(settings)
     return options
 
 
 def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=settings.kafka_ca_file)
+        context.check_hostname = settings.kafka_check_hostname
         if settings.kafka_cert_file:
             context.load_cert_chain(settings.kafka_cert_file, settings.kafka_key_file, "")
     except ssl.SSLError as error:

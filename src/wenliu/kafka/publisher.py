@@ -3,7 +3,7 @@
 import asyncio
 
 from aiokafka import AIOKafkaProducer
-from aiokafka.errors import MessageSizeTooLargeError, RecordListTooLargeError
+from aiokafka.errors import InvalidTimestampError, MessageSizeTooLargeError, RecordListTooLargeError
 from aiokafka.producer.message_accumulator import BatchBuilder
 
 from wenliu.kafka import connection
@@ -11,8 +11,12 @@ from wenliu.kafka.workarounds import InvalidRecordError
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.settings import KafkaSettings
 
-Headers = list[tuple[str, bytes]]
-Record = tuple[bytes | None, bytes | None, Headers]  # key, value, headers
+Headers = list[tuple[str, bytes | None]]
+# Key, value and headers, and a timestamp where it is not to be the present time.
+Record = (
+    tuple[bytes | None, bytes | None, Headers]
+    | tuple[bytes | None, bytes | None, Headers, int | None]
+)
 
 _CONFIRM_SECONDS = 15
 _BATCH_BYTES = 512 << 10
@@ -55,8 +59,9 @@ class Publisher:
         batch_bytes = self._batch_bytes
         while queue:
             batch = BatchBuilder(batch_bytes, _GZIP if compress else _UNCOMPRESSED)
-            for key, value, headers in queue:
-                if batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+            for each in queue:
+                at = each[3] if len(each) == 4 else None
+                if batch.append(timestamp=at, key=each[0], value=each[1], headers=each[2]) is None:
                     break
             count, size = batch.record_count(), batch.size()
             try:
@@ -86,6 +91,8 @@ class Publisher:
             if isinstance(error, InvalidRecordError):
                 why = "as invalid. A compacted topic needs a key"
                 raise Invalid(f"Kafka refuses a record for {place} {why}.") from None
+            if isinstance(error, InvalidTimestampError):
+                raise Refused(f"Kafka refuses a record's timestamp for {place}.") from None
             cause = connection.describe(error)
             raise Unavailable(f"Kafka did not confirm records for {place}: {cause}") from None
 

@@ -1,21 +1,28 @@
-"""Resend dead letters to the input topic."""
+"""Resend dead letters to the topics that they came from."""
 
 import logging
+from collections import defaultdict
 from contextlib import aclosing
 from dataclasses import dataclass
 from itertools import groupby
-from typing import cast
 
 from aiokafka import ConsumerRecord
 
-from wenliu.kafka.client import decode_output
-from wenliu.kafka.headers import CONTENT_TYPE, DEFAULT_ID, TRACEPARENT, read_headers, write_headers
+from wenliu.kafka.decoding import read_dead_letter
+from wenliu.kafka.headers import (
+    CONTENT_TYPE,
+    DEFAULT_ID,
+    TIMESTAMP,
+    TRACEPARENT,
+    read_headers,
+    write_headers,
+)
 from wenliu.kafka.publisher import Publisher, Record, Refused
 from wenliu.kafka.reader import Reader
 from wenliu.kafka.replay_log import ALL, ReplayLog
 from wenliu.kafka.sender import Sender
 from wenliu.schemas.errors import Reason, WenliuError
-from wenliu.schemas.messages import DEAD_LETTER, DeadLetter
+from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -50,7 +57,7 @@ async def replay(settings: KafkaSettings, reason: Reason | None, *, again: bool)
             if not again and (earlier.covers(record, ALL) or earlier.covers(record, scope)):
                 return False
             try:
-                own = _decode(record).reason
+                own = read_dead_letter(record).reason
             except WenliuError:
                 return True  # to be named as one that cannot be resent
             return scope in (ALL, own) and (again or not earlier.covers(record, own))
@@ -66,32 +73,30 @@ async def replay(settings: KafkaSettings, reason: Reason | None, *, again: bool)
 
 
 async def _resend(letters: list[ConsumerRecord], sender: Sender, replayed: Replayed) -> None:
-    originals = []
+    originals = defaultdict(list)
     for letter in letters:
         try:
-            originals.append(_original(letter))
+            topic, original = _original(letter)
+            originals[topic].append(original)
         except WenliuError as error:
             replayed.give_up(letter, error)
     try:
-        replayed.resent += await sender.send(originals)
+        for topic, records in originals.items():
+            replayed.resent += await sender.send(records, topic)
     except Refused as error:
         if len(letters) > 1:
             raise
         replayed.give_up(letters[0], error)
 
 
-def _decode(record: ConsumerRecord) -> DeadLetter:
-    return cast(DeadLetter, decode_output(record, dead=True))
-
-
-def _original(record: ConsumerRecord) -> Record:
-    letter = _decode(record)
+def _original(record: ConsumerRecord) -> tuple[str, Record]:
+    letter = read_dead_letter(record)
     if letter.truncated:
         place = f"{letter.topic}:{letter.partition}:{letter.offset}"
         raise WenliuError(f"It was cut to fit. The original is at {place}.")
-    headers = {
-        CONTENT_TYPE: letter.content_type,
-        DEFAULT_ID: letter.default_id,
-        TRACEPARENT: read_headers(record.headers).get(TRACEPARENT),
-    }
-    return record.key, letter.value, write_headers(headers)
+    trace = read_headers(record.headers).get(TRACEPARENT)
+    # A letter of release 0.1.0 has only these two of the original's headers.
+    own = letter.headers or write_headers({CONTENT_TYPE: letter.content_type, TRACEPARENT: trace})
+    timestamp = None if letter.timestamp is None else str(letter.timestamp)
+    marks = write_headers({DEFAULT_ID: letter.default_id, TIMESTAMP: timestamp})
+    return letter.topic, (record.key, letter.value, own + marks)

@@ -1,4 +1,4 @@
-"""Put records on the input topic."""
+"""Put records on an input topic."""
 
 import asyncio
 from collections import defaultdict
@@ -23,19 +23,18 @@ class Sender:
 
     def __init__(self, settings: KafkaSettings, *, compress: bool = False) -> None:
         self._settings, self._compress = settings, compress
-        self._topic = settings.topic_for(INPUT)
         self._publisher = Publisher(settings)
         self._turns = count()
         self._sending = asyncio.Lock()
 
-    async def send(self, records: Iterable[Record]) -> int:
-        """Returns how many, once the broker has confirmed them all."""
-        sent = 0
+    async def send(self, records: Iterable[Record], topic: str | None = None) -> int:
+        """Returns how many, once the broker has confirmed them all. Default: the first input."""
+        sent, topic = 0, topic or self._settings.topic_for(INPUT)
         for chunk in constrained_batches(records, _ROUND_BYTES, get_len=_size, strict=False):
             async with self._sending:
-                partitions = await self._publisher.partitions(self._topic)
+                partitions = await self._publisher.partitions(topic)
                 await all_or_first_error(
-                    self._publisher.drain(self._topic, partition, queue, compress=self._compress)
+                    self._publisher.drain(topic, partition, queue, compress=self._compress)
                     for partition, queue in self._by_partition(chunk, partitions).items()
                 )
             sent += len(chunk)

@@ -90,13 +90,13 @@ def positions(consumer: AIOKafkaConsumer) -> dict[TopicPartition, int]:
     return {partition: position.offset for partition, position in consumed.items()}
 
 
-def forget_offsets(consumer: AIOKafkaConsumer, is_void: Callable[[str], bool]) -> None:
-    """Overlook committed offsets by their metadata, which aiokafka writes but does not show."""
+def forget_offsets(consumer: AIOKafkaConsumer, is_void: Callable[[str, str], bool]) -> None:
+    """Overlook committed offsets by topic and metadata, which aiokafka writes but hides."""
     read = consumer._coordinator._do_fetch_commit_offsets
 
     async def valid(partitions: list[TopicPartition]) -> dict[TopicPartition, Any]:
         found = await read(partitions)
-        return {place: at for place, at in found.items() if not is_void(at.metadata or "")}
+        return {to: at for to, at in found.items() if not is_void(to.topic, at.metadata or "")}
 
     consumer._coordinator._do_fetch_commit_offsets = valid
 

@@ -8,19 +8,23 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from aiokafka import ConsumerRecord
 
-from wenliu.formats.codec import parse_output
-from wenliu.kafka.client import decode_output, to_record
+from wenliu.kafka.client import to_record
+from wenliu.kafka.decoding import Unreadable, open_registry, read_dead_letter, read_output
 from wenliu.kafka.reader import Offsets, Reader
 from wenliu.kafka.sender import Sender
 from wenliu.loadtest.audit import Audit, Summary
 from wenliu.runtime.concurrency import first_to_finish
-from wenliu.schemas.errors import BadMessage, WenliuError
-from wenliu.schemas.messages import DEAD_LETTER, INPUT, DeadLetter, Request
-from wenliu.settings import KafkaSettings
+from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.messages import DEAD_LETTER, ENRICHED, INPUT, RESULTS_FIELD, DeadLetter, Request
+from wenliu.settings import KafkaSettings, RegistrySettings
+
+if TYPE_CHECKING:
+    from wenliu.kafka.registry import Registry
 
 _LARGEST_ROUND = 20_000
 _ROUND_SECONDS = 0.004  # as a producer lingers, so that a high rate is not a request a message
@@ -36,9 +40,17 @@ class Load:
 
 
 class Driver:
-    def __init__(self, kafka: KafkaSettings, load: Load, sender: Sender, reader: Reader) -> None:
+    def __init__(
+        self,
+        kafka: KafkaSettings,
+        load: Load,
+        sender: Sender,
+        reader: Reader,
+        registry: "Registry | None",
+    ) -> None:
         self._kafka, self._load, self._sender, self._reader = kafka, load, sender, reader
-        self._dead_letters = kafka.topic_for(DEAD_LETTER)
+        self._registry = registry
+        self._dead_letters, self._enriched = map(kafka.topic_for, (DEAD_LETTER, ENRICHED))
         self.topics: list[str] = []  # those of the tasks
         self.models: defaultdict[str, set[int]] = defaultdict(set)  # the versions that answered
 
@@ -77,7 +89,7 @@ class Driver:
                     audit.arrived(*zip(*found, strict=True), now)  # type: ignore[call-arg,arg-type]
                 for record, (_, number) in zip(records, ours, strict=True):
                     if number is not None and record.topic != self._dead_letters:
-                        self._note_model(record)
+                        await self._note_models(record)
                 positions.update({(r.topic, r.partition): r.offset + 1 for r in records})
                 progress(audit.finished, len(audit.due))
 
@@ -132,21 +144,23 @@ class Driver:
         letter = self._letter(record)
         return ids.find((letter.value if letter else record.value) or b"")
 
-    def _note_model(self, record: ConsumerRecord) -> None:
-        with suppress(BadMessage):  # in a format that this client cannot read
-            result = parse_output(record.value)
-            if model := result.get("model"):
-                self.models[model].add(result["model_version"])
+    async def _note_models(self, record: ConsumerRecord) -> None:
+        is_event = record.topic == self._enriched
+        with suppress(Unreadable):  # Avro, without the registry
+            output = await read_output(record, self._registry, is_event=is_event)
+            for result in output.get(RESULTS_FIELD, {}).values() if is_event else [output]:
+                if model := result.get("model"):
+                    self.models[model].add(result["model_version"])
 
     def _letter(self, record: ConsumerRecord) -> DeadLetter | None:
         if record.topic == self._dead_letters:
-            with suppress(WenliuError):
-                return decode_output(record, dead=True)  # type: ignore[return-value]
+            with suppress(Unreadable):
+                return read_dead_letter(record)
         return None
 
 
 class _Ids:
-    """Ids that can be found in a record's bytes, in either format, without decoding it."""
+    """Ids that can be found in a record's bytes, in any format, without decoding it."""
 
     def __init__(self) -> None:
         self._prefix = f"load-{uuid4().hex[:12]}-"
@@ -161,9 +175,15 @@ class _Ids:
 
 
 @asynccontextmanager
-async def open_driver(kafka: KafkaSettings, load: Load) -> AsyncIterator[Driver]:
-    async with aclosing(Sender(kafka)) as sender, Reader.open(kafka) as reader:
-        driver = Driver(kafka, load, sender, reader)
+async def open_driver(
+    kafka: KafkaSettings, schemas: RegistrySettings, load: Load
+) -> AsyncIterator[Driver]:
+    async with (
+        aclosing(Sender(kafka)) as sender,
+        Reader.open(kafka) as reader,
+        open_registry(schemas) as registry,
+    ):
+        driver = Driver(kafka, load, sender, reader, registry)
         await driver.find_topics()
         yield driver
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import aiohttp
+from pydantic import SecretStr
 
 from wenliu.analyzer import Analyzer
 from wenliu.api import open_analyzer, open_engine
@@ -19,7 +20,7 @@ from wenliu.local.broker import MockCluster, embedded_broker
 from wenliu.local.processes import LOOPBACK, child, free_port, while_running
 from wenliu.local.triton import local_triton, only_models, server_home, until_a_model_dies
 from wenliu.schemas.errors import WenliuError
-from wenliu.schemas.messages import DEAD_LETTER, INPUT
+from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.settings import KafkaSettings, ModelSettings, Settings, TopicSettings, TritonSettings
 from wenliu.workers.settings import WorkerSettings
 
@@ -101,8 +102,9 @@ async def local_stack(
         if every_task:
             models = models.model_copy(update={"task": list(analyzer.every_task)})
         tasks = tuple(dict.fromkeys(models.task)) or analyzer.tasks
-        for role in (INPUT, DEAD_LETTER, *tasks):
-            broker.create_topic(kafka.topic_for(role))
+        outputs = map(kafka.topic_for, (DEAD_LETTER, *kafka.result_roles(tasks)))
+        for topic in (*kafka.input_topics, *outputs):
+            broker.create_topic(topic)
         if worker:
             worker = worker.model_copy(update={"http_port": worker.http_port or free_port()})
             http = f"http://{worker.http_host}:{worker.http_port}"
@@ -139,7 +141,7 @@ async def _probed(models: ModelSettings, triton: TritonSettings) -> Analyzer:
 
 def _as_environment(*groups: Settings) -> dict[str, str]:
     return {
-        f"WENLIU_{name.upper()}": ",".join(value) if isinstance(value, list) else str(value)
+        f"WENLIU_{name.upper()}": _as_variable(value)
         for group in groups
         for name, value in group.model_dump(exclude_none=True).items()
     }
@@ -153,3 +155,9 @@ async def until_ready(url: str) -> None:
                     if response.ok:
                         return
             await asyncio.sleep(0.1)
+
+
+def _as_variable(value: object) -> str:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return ",".join(value) if isinstance(value, list) else str(value)
