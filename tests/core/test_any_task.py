@@ -70,9 +70,10 @@ def test_unusual_chinese_is_still_analysed(wenliu, text):
 
 
 def test_results_fit_their_json_schemas(wenliu):
-    for results in wenliu.analyze(["", "네", "Who is it?", "长江有多长", "很好", "我跟高兴认识你"]):
+    texts = ["", "네", "Who is it?", "长江有多长", "快递很快", "我跟高兴认识你"]
+    for results in wenliu.analyze(texts, wenliu.every_task):
         for task, result in results.items():
-            name = "typo" if task == "typo" else "classification"
+            name = task if task in ("typo", "aspect") else "classification"
             schema = json.loads((FOLDER / f"{name}-result.schema.json").read_text())
             jsonschema.validate(result, schema | {"additionalProperties": False})
 

@@ -37,7 +37,7 @@ NETWORK = SentimentSettings(
 )
 FUSION = (0.3, 0.3, 0.4)  # Word2vec, GloVe, SSWE
 CHANNEL_WIDTH = 96
-SCHEDULE, PERTURBATION = Schedule(epochs=10, learning_rate=4e-3, weight_decay=0.1), 2.5
+SCHEDULE, PERTURBATION = Schedule(epochs=12, learning_rate=4e-3, weight_decay=0.1), 2.5
 WINDOW = 512
 NGRAMS = 500_000
 

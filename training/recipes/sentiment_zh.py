@@ -53,15 +53,15 @@ def recipe(corpus: Corpus, teacher: Teacher, work: Path) -> SentimentRecipe:
         features=partial(chinese_features, work=work),
         words=45_000,
         reviews=[
-            labelled(list(chnsenticorp.values()), CLASSES, repeats=1.6),
-            labelled([r for r in shops if r["category"] in MIXED], CLASSES, repeats=0.9),
+            labelled(list(chnsenticorp.values()), CLASSES, repeats=1.8),
+            labelled([r for r in shops if r["category"] in MIXED], CLASSES, repeats=1.0),
             labelled([r for r in shops if r["category"] not in MIXED], CLASSES, repeats=0.3),
             labelled(corpus.training("weibo2018/train"), CLASSES, repeats=0.8),
         ],
         others=[dataset.without(corpus.reserved) for dataset in others],
         validation=validation,
         tests=(),
-        network=replace(NETWORK, input_dropout=0.1, dropout=0.15),
+        network=replace(NETWORK, word_width=80, hidden=80, input_dropout=0.1, dropout=0.15),
     )
 
 
@@ -80,7 +80,7 @@ def _messages(corpus: Corpus, teacher: Teacher) -> list[Dataset]:
     asides = [r.text for r in corpus.annotated if r.sentiment == "no_opinion" and len(r.text) < 20]
     return [
         replace(real, repeats=2),
-        written,
+        replace(written, repeats=1.3),
         replace(known, texts=[*map(augmenter.retyped, known.texts)], repeats=0.7),
         replace(known, texts=augmenter.joined(known.texts, asides), repeats=0.3),
         replace(chat, texts=[*map(augmenter.retyped, chat.texts)], repeats=0.7),
@@ -125,7 +125,11 @@ def _prose(corpus: Corpus) -> list[Dataset]:
     paragraphs = texts_of(some(load(data, "corpus_wikipedia/all"), 600) + news[:600])
     posts = [row for row in corpus.training("ewect/train") if len(row["text"]) <= 60]
     written = patterns.sentences("statements", 600) + patterns.sentences("revision", 800)
+    replies = [
+        patterns.expand("(|||那|哦){reply}(|，|，| ){reply}(|||啊|哈|哦)") for _ in range(3000)
+    ]
     return [
+        Dataset(replies, applies=0),
         Dataset(plain + paragraphs, applies=0, repeats=0.3),
         labelled(
             [row for row in posts if row["label"] in CLASSES], CLASSES, applies=None, repeats=0.15
