@@ -8,8 +8,8 @@ from support.server import serve
 FILE = Path(__file__).parents[2] / "docs" / "page.png"
 
 with serve() as server, chromium() as browser:
-    size = {"width": 960, "height": 300}
-    page = browser.new_page(locale="en", viewport=size, device_scale_factor=1.5)
+    size = {"width": 1040, "height": 600}
+    page = browser.new_page(locale="en", viewport=size, device_scale_factor=1.25)
     page.goto(server.url)
     for example in ("Review", "Complaint"):  # the first warms the models up
         page.get_by_role("button", name=example).click()

@@ -77,7 +77,7 @@ const WORDS = {
 
 export const EXAMPLES = {
   review: "隔天就送到了，包装也很严实👍 就是价格有点贵，不过质量确实不错，直得推荐。",
-  complaint: "快递很快，可是杯子到手就是裂的，客服的态渡也很差。我要退货，退款什么时候到账？",
+  complaint: "快递很快，可是耳机用了两天就坏了，客服的态渡也很差。什么时候能退款？",
   enquiry: "我已经付款了，请问什么时候发或？可以开发票吗？",
   traditional: "這家餐廳的服務讓人很失望，等了一個小時才上菜。",
   english: "The battery lasts all day and I love the screen.",
