@@ -57,10 +57,13 @@ class Served(nn.Module):
         self.model_name = manifest.model_name
 
 
-def export(served: Served, sample: Tensors, outputs: Sequence[str], repository: Path) -> Path:
+def export(
+    served: Served, sample: Tensors, outputs: Sequence[str], repository: Path, packed: bool = True
+) -> Path:
     """Add the model's next version, whole or not at all, and return the version's folder.
 
-    `sample` is any batch of inputs, and `outputs` names those that follow the manifest.
+    `sample` is any batch of inputs, and `outputs` names those that follow the manifest. A scratch
+    copy is written much sooner if not `packed`.
     """
     with warnings.catch_warnings(action="ignore"):  # TorchScript's deprecation notice
         scripted = torch.jit.script(served.cpu().eval())
@@ -77,7 +80,7 @@ def export(served: Served, sample: Tensors, outputs: Sequence[str], repository: 
     with _staging(folder) as staged:
         (staged / version).mkdir(parents=True)
         (staged / "config.pbtxt").write_text(config, "utf-8")
-        _deflate(stored, staged / version / "model.pt")
+        _deflate(stored, staged / version / "model.pt", packed)
         if folder.exists():
             (staged / "config.pbtxt").replace(folder / "config.pbtxt")
             (staged / version).rename(folder / version)
@@ -134,12 +137,13 @@ def _config(inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> str:
     return _CONFIG.format(tensors="\n".join(tensors), warmup="\n".join(warmup))
 
 
-def _deflate(stored: io.BytesIO, file: Path) -> None:
+def _deflate(stored: io.BytesIO, file: Path, packed: bool) -> None:
     """torch reads deflated records but does not write them for tensors.
 
     Its debug records, which hold the paths of this machine's source files, are left out.
     """
+    method = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
     with zipfile.ZipFile(stored) as source, zipfile.ZipFile(file, "w") as target:
         for name in source.namelist():
             if not name.endswith(".debug_pkl"):
-                target.writestr(zipfile.ZipInfo(name), source.read(name), zipfile.ZIP_DEFLATED)
+                target.writestr(zipfile.ZipInfo(name), source.read(name), method)

@@ -123,15 +123,9 @@ def test_sentiment_takes_a_users_labels_and_keeps_what_it_knew(tmp_path):
     assert (tmp_path / "models/sentiment_zh/1/README.md").exists()
 
 
-@pytest.mark.parametrize("header", [("text",), ("text", "corrected")])
-def test_typo_learns_a_users_terms(tmp_path, header):
-    clean = [text for text, _ in rows_of({"": ["{}在衣见钟晴买的", "天天向尚的{}很好看"]})]
-    train(
-        tmp_path,
-        "typo",
-        [(t.replace("好看", "号看"), t)[-len(header) :] for t in clean],
-        header=header,
-    )
+def test_typo_learns_a_users_terms(tmp_path):
+    clean = [[text] for text, _ in rows_of({"": ["{}在衣见钟晴买的", "天天向尚的{}很好看"]})]
+    train(tmp_path, "typo", clean, header=["text"])
     with Wenliu() as shipped, Wenliu(model_repo=tmp_path / "models") as adapted:
         texts = ["我喜欢天天向尚的围巾", "我们一定要坚持学习，认真完成做业。"]
         before, after = (
@@ -140,6 +134,27 @@ def test_typo_learns_a_users_terms(tmp_path, header):
         )
     assert after[0] < min(before[0], 0.2)
     assert after[1] > 0.5
+
+
+def test_typo_learns_the_pairs_that_it_is_given(tmp_path):
+    clean = [text for text, _ in rows_of(INTENTS)]
+    faulty = [f"{thing}能用{name}吗" for thing in THINGS for name in ("花贝", "白调")]
+    faulty += [f"{thing}的收获地址错了" for thing in THINGS]
+
+    def fixed(text):
+        return text.replace("贝", "呗").replace("调", "条").replace("获", "货")
+
+    train(tmp_path, "typo", [(t, fixed(t)) for t in clean + faulty], header=("text", "corrected"))
+    texts = ["我想用花贝", "我的白调怎么还", "改一下收获地址", "今年收获很大", "这是贝壳做的空调"]
+    with Wenliu(model_repo=tmp_path / "models") as adapted:
+        found = [result["typo"]["errors"] for result in adapted.analyze(texts, "typo")]
+    assert [[e["suggestions"][0] for e in each] for each in found] == [
+        ["呗"],
+        ["条"],
+        ["货"],
+        [],
+        [],
+    ]
 
 
 @pytest.mark.parametrize(

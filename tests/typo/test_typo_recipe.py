@@ -1,5 +1,6 @@
 """The recipe and the evaluation, on a data folder of a few made-up rows."""
 
+import lzma
 import re
 from dataclasses import replace
 from functools import partial
@@ -7,17 +8,21 @@ from random import Random
 
 import pytest
 import torch
+from tiny_typo import SIZES
 
 from support.datasets import write_split
 from wenliu import Wenliu
 from wenliu.schemas.errors import WenliuError
 from wenliu.settings import FileSettings, ModelSettings, TritonSettings
+from wenliu.training import annotations
 from wenliu.training.evaluation.options import Evaluation
-from wenliu.training.evaluation.typos import BENCHMARKS
+from wenliu.training.evaluation.typos import ANNOTATED, BENCHMARKS
 from wenliu.training.recipes import typo_zh
-from wenliu.training.typo import corpus, dataset
+from wenliu.training.typo import corpus, dataset, detector, exports
 
-WORDS = "我们 今天 已经 天气 图书馆 研究 问题 认真 需要 作业 学习 完成 城市 再见".split()  # noqa: SIM905
+WORDS = "我们 今天 已经 天气 图书馆 研究 问题 认真 可以 作业 学习 完成 现在 再见".split()  # noqa: SIM905
+PAIRS = [split for splits, _ in corpus.PAIRS.values() for split in splits]
+ARPA = "-2\t我们\t-1\n-3\t已经\t0\n-3\t学习\t0\n-1\t我们 已经\n-1\t我们 已经 学习\n"
 
 
 @pytest.fixture(scope="module")
@@ -30,26 +35,42 @@ def data(tmp_path_factory):
         return ["".join(dice.sample(WORDS, 6)) + "。" for _ in range(count)]
 
     tests = [f"{name}/test" for name in BENCHMARKS]
-    for split in (*corpus.LEARNERS, *corpus.NATIVES, *tests):
-        rows = [{"text": text.replace("已", "以"), "corrected": text} for text in texts(100)]
+    for split in (*PAIRS, *tests):
+        rows = [{"text": text.replace("已", "以"), "corrected": text} for text in texts(120)]
         write(split, rows)
     leaked = {"text": rows[0]["corrected"]}
-    for split in corpus.CLEAN:
+    for split in (each for each in corpus.CLEAN if each not in PAIRS):
         write(split, [leaked, *({"text": text, "doc": n} for n, text in enumerate(texts(80)))])
     write("mucgec/dev", [{"text": "我们研究究问题", "references": ["我们研究问题"]}])
     for name in corpus.CONFUSION_SETS:
         write(f"confusion/{name}", [{"char": "天", "kind": "shape", "similar": "今"}])
-    return folder
+    write("libime_lm/dict", [{"text": "已经", "pinyin": ["yi", "jing"], "weight": 0}])
+    (folder / "libime_lm/lm_sc.arpa.xz").write_bytes(lzma.compress(ARPA.encode()))
+
+    labelled = {split: texts(30) for split in ("train", "dev", "test")}
+    write("support_chat/all", [{"text": text, "doc": n} for n, text in enumerate(texts(80))])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(annotations, "conversation_split", lambda t: [*labelled][t["doc"] % 3])
+        patch.setattr(
+            annotations,
+            "load_annotated",
+            lambda _, __, split: [
+                annotations.Annotated(text.replace("再", "在"), "", "", (), text)
+                for text in labelled[split]
+            ],
+        )
+        yield folder
 
 
 @pytest.fixture
 def small(monkeypatch):
-    monkeypatch.setattr(dataset, "TABLE_BITS", 14)
-    monkeypatch.setattr(corpus, "dictionary_words", lambda: dict.fromkeys(WORDS, 50))
-    monkeypatch.setattr(typo_zh, "EPOCH_CHARACTERS", 40_000)
-    monkeypatch.setattr(
-        typo_zh, "SCHEDULE", replace(typo_zh.SCHEDULE, epochs=1, learning_rate=0.01)
-    )
+    monkeypatch.setattr(typo_zh, "SIZES", SIZES)
+    monkeypatch.setattr(exports, "Sizes", lambda: SIZES)
+    monkeypatch.setattr(typo_zh, "EPOCH_CHARACTERS", 10_000)
+    monkeypatch.setattr(detector, "LEAST_GAIN", -9.0)
+    monkeypatch.setattr(detector, "LEAST_DOUBT", -9.0)
+    for name in ("NETWORK", "SCREEN", "RANKER"):
+        monkeypatch.setattr(typo_zh, name, replace(getattr(typo_zh, name), epochs=2))
     monkeypatch.setattr(typo_zh, "pretrained_vectors", lambda _, ids, n: torch.zeros(len(ids), n))
 
 
@@ -60,11 +81,12 @@ def evaluate(text_field=None, **options):
 
 def test_nothing_that_is_held_out_is_trained_on(data, small):
     gathered = dataset.gather(data)
-    sources = [*gathered.clean.values(), *gathered.real.values()]
-    trained = {sentence.text for source in sources for sentence in source.sentences}
-    rows = corpus.validation_rows(data, corpus.LEARNERS + corpus.NATIVES)
-    rows += corpus.load(data, "textproof/test")
+    trained = {text for texts in gathered.clean.values() for text in texts}
+    trained |= {sentence.text for sentences in gathered.real.values() for sentence in sentences}
+    rows = [row for rows in corpus.validation_sets(data).values() for row in rows]
+    rows += corpus.load(data, "textproof/test") + corpus.annotated_rows(data, "test")
     held_out = {text for row in rows for text in row.values()}
+    held_out |= {turn["text"] for turn in corpus.load(data, "support_chat/all") if turn["doc"] % 3}
     documents = corpus.held_out_sentences(data, "corpus_laws")
     assert documents
     assert len(trained) > 1000
@@ -77,12 +99,17 @@ def test_the_recipe_exports_a_model_with_a_chosen_threshold(data, small, tmp_pat
     with Wenliu(model_repo=tmp_path / "models") as wenliu:
         assert 0 < wenliu.models[0].manifest.threshold < 1
         assert wenliu.analyze("我们以经完成作业。")[0]["typo"]["model"] == "typo_zh"
+    exported, alphabet, _ = exports.read_detector(tmp_path / "models")
+    assert set("".join(WORDS)) <= set(alphabet.characters)
+    assert exported.words.words.slots.any()
 
 
 def test_evaluation_reports_every_set_and_draws_the_curve(data, tmp_path, capsys):
     evaluate(data=data, plots=tmp_path / "new", limit=10)
     printed = capsys.readouterr().out
-    assert all(name in printed for name in (*BENCHMARKS, *corpus.EDITED, "mucgec", "swapped"))
+    assert all(
+        name in printed for name in (*BENCHMARKS, *ANNOTATED, *corpus.EDITED, "mucgec", "swapped")
+    )
     assert (tmp_path / "new/typo.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -109,7 +136,7 @@ def test_a_users_own_pairs_are_scored(tmp_path, capsys, header, columns):
         f"{header}\n请尽快发或,请尽快发货\n天气很好,天气很好", "utf-8"
     )
     evaluate(file=tmp_path / "pairs.csv", **columns)
-    assert re.search(r"pairs.csv +\| 2 +\| 1.000 +\| 1.000", capsys.readouterr().out)
+    assert re.search(r"pairs.csv +\| 2 +\| 1.000 +\| 0.0%", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(

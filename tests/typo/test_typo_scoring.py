@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from wenliu.tasks.typo.differences import Edit, differences
 from wenliu.training.typo.predictions import Predictions, choose_threshold
-from wenliu.training.typo.scoring import Tally, answered, score, score_kind
+from wenliu.training.typo.scoring import Tally, answered, score, score_fixes, score_kind
 
 # The toy example that comes with the SIGHAN 2014 and 2015 evaluation tools: truth, then answer.
 TOY = [
@@ -47,6 +47,12 @@ def test_a_misplaced_flag_is_a_strict_false_alarm_and_a_yes_or_no_hit():
     assert scores.strict == Tally(0, 1, 1, 1)
     assert scores.yes_or_no.f1 == 1
     assert scores.flag_everything.f1 == pytest.approx(2 / 3)
+
+
+def test_a_flagged_text_is_rightly_fixed_only_if_every_edit_is_right():
+    truths = [wrong({0: "好", 1: "的"}), wrong({0: "好"}), wrong({0: "好"}), []]
+    answers = [wrong({0: "好"}), wrong({0: "好", 1: "的"}), wrong({0: "号"}), wrong({0: "好"})]
+    assert score_fixes(truths, answers) == (1 / 4, 2 / 4)
 
 
 def test_a_swap_answers_two_wrong_characters():
@@ -94,5 +100,5 @@ def test_the_threshold_for_a_rate_is_the_lowest_that_keeps_it(percents, rate):
 def test_the_chosen_threshold_gives_up_f1_to_keep_the_limit_on_false_alarms():
     faulty = Predictions(["字"] * 2, [wrong({0: "好"})] * 2, [[typo(0, 0.3)], [typo(0, 0.9)]])
     clean = Predictions(["字"] * 2, [[], []], [[typo(0, 0.6)], []])
-    assert choose_threshold(faulty, faulty, clean, 0.5) <= 0.3
-    assert 0.6 < choose_threshold(faulty, faulty, clean, 0.1) <= 0.9
+    assert choose_threshold({"reviews": faulty, "queries": clean}) <= 0.3
+    assert 0.6 < choose_threshold({"reviews": faulty, "chat": clean}) <= 0.9

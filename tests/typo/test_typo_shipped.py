@@ -4,11 +4,14 @@ import re
 from itertools import pairwise
 
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from wenliu import Wenliu
+from wenliu.engines import SHIPPED_MODELS
 from wenliu.settings import ModelSettings
+from wenliu.training.typo.exports import read_detector
 
 PAID = "我已经付款了，请尽快发或"
 SHOP = "衣见钟晴旗舰店的围巾到了"
@@ -93,12 +96,38 @@ def test_a_sentence_that_shows_no_script_follows_its_text(default):
         "客服说：“明天补发。”我就等着了👍",
         "客服說：「明天補發。」我就等著了",
         "666",
+        "亲，在的，我司已经入驻了哦",
         "这件外套面料很舒服" * 60,
     ],
 )
 def test_clean_text_has_no_errors(default, text):
     result = check(default, text)
     assert (result["has_error"], result["errors"]) == (False, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("麻烦帮我改一下收获地址", "货"),
+        ("这张优惠卷怎么用不了", "券"),
+        ("我的账号登陆不上去", "录"),
+        ("什么时候能给我腿宽", "退款"),
+        ("快递送的很快", "得"),
+        ("我的快递到那里了", "哪"),
+        ("取消以后在重新下单", "再"),
+        ("孩子们迫不急待地打开了礼物", "及"),
+    ],
+)
+def test_the_errors_that_customers_really_make_are_fixed(default, text, meant):
+    assert "".join(suggestions[0] for *_, suggestions in edits(default, text)) == meant
+
+
+def test_nonsense_gets_no_more_edits_weighed_than_a_quarter_of_its_length():
+    detector, _, _ = read_detector(SHIPPED_MODELS)
+    for text in ("的" * 96, "人民共国" * 24, "在那做" * 32):
+        ids = detector.ids(torch.tensor([[*map(ord, text)]]))
+        edits = detector.propose(ids, torch.tensor([96]))
+        assert edits is None or len(edits.rows) <= 28
 
 
 def test_a_space_only_shifts_what_is_found(default):

@@ -24,9 +24,10 @@ from wenliu.training.evaluation.options import Evaluation
 from wenliu.training.typo import corpus
 from wenliu.training.typo.dataset import other_kinds
 from wenliu.training.typo.predictions import THRESHOLDS, Predictions, predict
-from wenliu.training.typo.scoring import score_kind
+from wenliu.training.typo.scoring import score_fixes, score_kind
 
 BENCHMARKS = ("sighan15", "sighan15_traditional", "sighan14", "cscd_ns", "textproof")
+ANNOTATED = ("support_chat", "eprstmt")
 
 
 def evaluate(task: str, options: Evaluation) -> None:
@@ -49,6 +50,8 @@ def evaluate(task: str, options: Evaluation) -> None:
         return {path.name: [{field: row[field] for field in required} for row in rows]}
 
     spelling = {name: load(data, f"{name}/test") for name in BENCHMARKS} if data else {}
+    if data:
+        spelling |= {name: corpus.annotated_rows(data, "test", name) for name in ANNOTATED}
     spelling |= read(file, "text", "corrected") if file else {}
     edited = {name: corpus.held_out_sentences(data, name) for name in corpus.EDITED} if data else {}
     faultless = {name: [{"text": text} for text in texts] for name, texts in edited.items()}
@@ -65,7 +68,7 @@ def evaluate(task: str, options: Evaluation) -> None:
         _print("Sentences", [_sentence_row(*pair, threshold) for pair in results.items()])
         _print("Clean text", [_clean_row(*pair, threshold) for pair in on_clean.items()])
         if data:
-            made_up = other_kinds(data, [text for texts in edited.values() for text in texts])
+            made_up = other_kinds([text for texts in edited.values() for text in texts])
             grammar = run({"made-up errors": made_up, "mucgec": load(data, "mucgec/dev")})
             _print("Single errors", list(_kind_rows(grammar, threshold)))
     if clean:
@@ -90,14 +93,17 @@ def _threshold(wenliu: Wenliu, models: ModelSettings) -> float:
 
 def _sentence_row(name: str, predictions: Predictions, threshold: float) -> dict[str, str]:
     scores = predictions.scores(threshold)
+    rightly, fixed = score_fixes(predictions.truths, predictions.answers(threshold))
     return {
         "set": name,
         "rows": str(len(predictions.texts)),
+        "strict F1": f"{scores.strict.f1:.3f}",
+        "clean flagged": f"{scores.detection.false_alarm_rate:.1%}",
+        "rightly fixed": f"{rightly:.1%}",
+        "typos fixed": f"{fixed:.1%}",
         "precision": f"{scores.detection.precision:.3f}",
         "recall": f"{scores.detection.recall:.3f}",
         "F1": f"{scores.detection.f1:.3f}",
-        "strict F1": f"{scores.strict.f1:.3f}",
-        "clean flagged": f"{scores.detection.false_alarm_rate:.1%}",
         "first suggestion": f"{scores.first_suggestion:.1%}",
         "yes/no F1": f"{scores.yes_or_no.f1:.3f}",
         "flag-all F1": f"{scores.flag_everything.f1:.3f}",
@@ -113,10 +119,7 @@ def _kind_rows(results: Mapping[str, Predictions], threshold: float) -> Iterator
     kinds: Sequence[TypoKind] = [kind for kind in KINDS if kind != "wrong"]
     for name, predictions in results.items():
         # One flag changes one character, so longer rewrites are out of scope.
-        truths = [
-            [e for e in truth if e.kind == "swapped" or e.end - e.start + len(e.replacement) == 1]
-            for truth in predictions.truths
-        ]
+        truths = [[edit for edit in truth if edit.is_single] for truth in predictions.truths]
         for kind in kinds:
             tally, first = score_kind(kind, truths, predictions.answers(threshold))
             yield {
@@ -134,7 +137,7 @@ def _print(title: str, rows: Sequence[Mapping[str, str]]) -> None:
         table = Table(*rows[0], title=title, box=box.MARKDOWN)
         for row in rows:
             table.add_row(*map(escape, row.values()))
-        Console(width=140).print(table)
+        Console(width=170).print(table)
 
 
 def _draw(

@@ -67,7 +67,23 @@ class Alphabet:
         return self.id_of_code_point.take(code_points(text), mode="clip")
 
     @cached_property
+    def plain(self) -> NDArray[np.int32]:
+        """For each id, the one that tables count it as.
+
+        Chat drops its punctuation, so a pause is an edge. Taiwan writes 著 for the particle 着.
+        """
+        plain = np.arange(len(self), dtype=np.int32)
+        plain[self.ids(PAUSES)] = EDGE
+        if set("著着") <= set(self.characters):
+            plain[self.ids("著")] = self.ids("着")
+        return plain
+
+    @cached_property
+    def syllables(self) -> list[str]:
+        """Each character's commonest syllable, without its tone; empty for the marks."""
+        return [""] * FIRST_HAN + [lazy_pinyin(han)[0] for han in self.characters[FIRST_HAN:]]
+
+    @cached_property
     def sounds(self) -> NDArray[np.int64]:
-        """An id for each character's commonest syllable, without its tone; 0 for the marks."""
-        syllables = [lazy_pinyin(han)[0] for han in self.characters[FIRST_HAN:]]
-        return np.unique([""] * FIRST_HAN + syllables, return_inverse=True)[1]
+        """An id for each of `syllables`."""
+        return np.unique(self.syllables, return_inverse=True)[1]

@@ -26,21 +26,23 @@ LEARNER = (
     ("(?<=z)u$", "i"),
     ("o$", "e"),
 )
-# A pair seen once is often an accident, and would leak its own row into training.
+# On a phone's keypad, each key stands for several letters: 免 and 年 are both 6426.
+KEYPAD = tuple((f"[{keys}]", keys[0]) for keys in "abc def ghi jkl mno pqrs tuv wxyz".split())  # noqa: SIM905
+# A pair seen once is often an accident.
 DISCOUNT = 0.75
 # Both are written for the particle, by region.
 VARIANTS = "着著"
 
 
-def fit_confusions(
+def fit_prior(
     alphabet: Alphabet,
     errors: Iterable[tuple[str, str]],
     similar: Mapping[str, Iterable[tuple[str, str]]],
 ) -> csr_array:
-    """Return the expected number of errors for each [intended, typed] pair of character ids.
+    """The errors to expect of each [intended, typed] pair of ids, from its sound and shape alone.
 
     `errors` holds real (intended, typed) pairs, and `similar` pairs under the name of their
-    relation. A Poisson regression on relations and frequencies fills in the unseen pairs.
+    relation. A Poisson regression on relations and frequencies is fitted to the errors.
     """
     size = len(alphabet)
     observed = _pair_codes(alphabet, errors)
@@ -61,8 +63,17 @@ def fit_confusions(
     known = related.any(axis=1)
     regression = PoissonRegressor(alpha=1e-6, solver="newton-cholesky")
     regression.fit(features[known], np.minimum(seen[known], 5))
-    expected = 0.6 * regression.predict(features) * known + np.maximum(seen - DISCOUNT, 0)
-    return csr_array((expected, (intended, typed)), shape=(size, size))
+    expected = 0.6 * regression.predict(features[known])
+    return csr_array((expected, (intended[known], typed[known])), shape=(size, size))
+
+
+def with_errors(
+    confusions: csr_array, alphabet: Alphabet, errors: Iterable[tuple[str, str]]
+) -> csr_array:
+    """Add real (intended, typed) pairs to the errors that are expected."""
+    real = (pair for pair in errors if set(pair) != set(VARIANTS))
+    codes, seen = np.unique(_pair_codes(alphabet, real), return_counts=True)
+    return confusions + csr_array((seen - DISCOUNT, divmod(codes, len(alphabet))), confusions.shape)
 
 
 def likely_intended(
@@ -90,7 +101,7 @@ def _pair_codes(alphabet: Alphabet, pairs: Iterable[Iterable[str]]) -> NDArray[n
 
 
 def _sound_relations(alphabet: Alphabet) -> Iterable[NDArray[np.int64]]:
-    """Pairs that share a tone and syllable, a syllable, any reading, or a blurred syllable."""
+    """Pairs that share a tone and syllable, a syllable, any reading, a blurred one, or its keys."""
     readings = {
         han: pinyin(han, style=Style.TONE3, heteronym=True)[0]
         for han in alphabet.characters[FIRST_HAN:]
@@ -102,16 +113,17 @@ def _sound_relations(alphabet: Alphabet) -> Iterable[NDArray[np.int64]]:
         ((toneless,), 2),
         ((toneless, *ACCENT), 1),
         ((toneless, *LEARNER), 1),
+        ((toneless, *KEYPAD), 1),
     ):
         groups = defaultdict(list)
         for han, syllables in readings.items():
-            for sound in {_rewrite(syllable, rewrites) for syllable in syllables[:depth]}:
+            for sound in {rewrite(syllable, rewrites) for syllable in syllables[:depth]}:
                 groups[sound].append(han)
         pairs = [pair for group in groups.values() for pair in combinations(group, 2)]
         yield _pair_codes(alphabet, pairs + [pair[::-1] for pair in pairs])
 
 
-def _rewrite(syllable: str, rewrites: Iterable[tuple[str, str]]) -> str:
+def rewrite(syllable: str, rewrites: Iterable[tuple[str, str]]) -> str:
     for pattern, replacement in rewrites:
         syllable = re.sub(pattern, replacement, syllable)
     return syllable

@@ -1,19 +1,19 @@
-"""The typo model's text: clean sentences and real errors, each in a fold, and what is held out."""
+"""The typo models' text: clean sentences, real errors, and what is held out of both."""
 
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from importlib.resources import files
+from functools import cache
 from pathlib import Path
-from random import Random
 
+from wenliu.tasks.typo.differences import differences
 from wenliu.tasks.typo.windows import sentences
 from wenliu.text import normalise
+from wenliu.training import annotations
 from wenliu.training.datasets import Row, fingerprint, fingerprints, load, reserved_for_testing
-from wenliu.training.typo.injection import Marked, mark_pair
+from wenliu.training.typo.injection import Kind, Mark, Marked
+from wenliu.training.typo.misspellings import without_chat_errors, without_misspellings
 
-FOLDS = 12
 EDITED = (
     "corpus_gov_reports",
     "corpus_laws",
@@ -21,23 +21,30 @@ EDITED = (
     "corpus_wikipedia",
     "corpus_xinwen_lianbo",
 )
-INFORMAL = ("corpus_kdconv/all", "online_shopping_10_cats/all", "weibo2018/train")
-QUESTIONS = ("hit_questions/train", "questions_unlabelled/cmrc2018", "questions_unlabelled/xquad")
-CLEAN = (*(f"{name}/all" for name in (*EDITED, "corpus_sogou_news")), *INFORMAL, *QUESTIONS)
+PROOFREAD = (*(f"{name}/all" for name in EDITED), "corpus_sogou_news/all")
+CUSTOMERS = ("corpus_jddc/all", "support_chat/all", "cic/train", "eprstmt/unlabelled")
+INFORMAL = (
+    *CUSTOMERS,
+    "online_shopping_10_cats/all",
+    "cosmetics_aspects/all",
+    "corpus_kdconv/all",
+    "weibo2018/train",
+    "ewect/train",
+    "ewect/virus_train",
+)
+QUESTIONS = ("hit_questions/train", "questions_unlabelled/cmrc2018", "qspell/all")
+CLEAN = (*PROOFREAD, *INFORMAL, *QUESTIONS)
+# No model that the ranker weighs has seen this source, as it will not have seen a user's text.
 LEFT_OUT = "corpus_peoples_daily_1998/all"
-LEARNERS = ("sighan13/train", "sighan14/train", "sighan15/train")
-NATIVES = ("cscd_ns/dev",)
+# Sets of real errors, and one in how many of their blocks is for validation.
+PAIRS = {
+    "learners": (("sighan13/train", "sighan14/train", "sighan15/train"), 10),
+    "natives": (("cscd_ns/dev",), 4),
+    "queries": (("qspell/all",), 20),
+}
 CONFUSION_SETS = ("sighan13_simplified", "pycorrector", "wang2018")
 # Rows are dealt out in blocks, as neighbours are often passages of one essay.
 BLOCK = 25
-
-
-@dataclass(frozen=True)
-class Source:
-    """Sentences, and the fold of each."""
-
-    sentences: list[Marked]
-    folds: list[int]
 
 
 def is_test_document(row: Row, number: int) -> bool:
@@ -55,83 +62,88 @@ def held_out_sentences(data: Path, corpus: str) -> list[str]:
     return list(dict.fromkeys(text.originals[owner][start:end] for owner, start, end in found))
 
 
-def is_validation_row(split: str, number: int) -> bool:
-    return number // BLOCK % (4 if split in NATIVES else 10) == 3
-
-
-def validation_rows(data: Path, splits: Sequence[str]) -> list[Row]:
-    """Real errors that the fast stage neither trains on nor counts."""
-    rows = (r for s in splits for n, r in enumerate(load(data, s)) if is_validation_row(s, n))
-    return [row for row in rows if reserved_for_testing(data).isdisjoint(fingerprints([row]))]
-
-
-def validation_sets(data: Path, left_out: int) -> tuple[list[Row], list[Row], list[Row]]:
-    """Rows by learners, rows by natives, and this many clean sentences of `LEFT_OUT`."""
-    learners = validation_rows(data, LEARNERS)
-    # Nearly all of the learners' rows have errors, so their corrections stand in for clean ones.
-    learners += [{"text": row["corrected"]} for row in learners]
-    strange = clean_source(data, LEFT_OUT, frozenset()).sentences
-    clean = [
-        {"text": sentence.text}
-        for sentence in Random(0).sample(strange, min(left_out, len(strange)))
+def annotated_rows(data: Path, split: annotations.Split, *sources: str) -> list[Row]:
+    """Model-labelled chats and reviews, of these sources or of all."""
+    return [
+        {"text": row.text, "corrected": row.corrected}
+        for source in sources or annotations.SOURCES
+        for row in annotations.load_annotated(data, source, split)
     ]
-    return learners, validation_rows(data, NATIVES), clean
 
 
+def validation_sets(data: Path) -> dict[str, list[Row]]:
+    """Real errors that no model trains on or counts."""
+    sets = {
+        writers: [
+            row
+            for split in splits
+            for number, row in enumerate(load(data, split))
+            if number // BLOCK % every == 3
+            and reserved_for_testing(data).isdisjoint(fingerprints([row]))
+        ]
+        for writers, (splits, every) in PAIRS.items()
+    }
+    # Nearly all of the learners' rows have errors, so their corrections stand in for clean ones.
+    sets["learners"] += [{"text": row["corrected"]} for row in sets["learners"]]
+    sets["chat"] = annotated_rows(data, "dev", "support_chat")
+    sets["reviews"] = annotated_rows(data, "dev", "eprstmt")
+    return sets
+
+
+@cache
 def reserved(data: Path) -> frozenset[str]:
     """The fingerprints of all that training must not see."""
-    held_out = validation_rows(data, LEARNERS + NATIVES) + load(data, "mucgec/dev")
-    held_out += [{"text": text} for corpus in EDITED for text in held_out_sentences(data, corpus)]
-    return reserved_for_testing(data) | fingerprints(held_out)
+    rows = [row for rows in validation_sets(data).values() for row in rows]
+    rows += load(data, "mucgec/dev") + annotated_rows(data, "test")
+    turns = load(data, "support_chat/all")
+    rows += [turn for turn in turns if annotations.conversation_split(turn) != "train"]
+    rows += [{"text": text} for corpus in EDITED for text in held_out_sentences(data, corpus)]
+    return reserved_for_testing(data) | fingerprints(rows)
 
 
-def clean_source(data: Path, split: str, barred: frozenset[str]) -> Source:
-    """A split's distinct sentences. A fold takes a whole topic, or else the whole split.
-
-    So every training sentence is as far from its table as a user's text will be from the full one.
-    """
-    rows = [
-        row
-        for number, row in enumerate(load(data, split))
-        if not is_test_document(row, number) and fingerprint(row["text"]) not in barred
-    ]
-    topics = [row.get("topic") or row.get("category") or "" for row in rows]
-    folds = {topic: (CLEAN.index(split) + n) % FOLDS for n, topic in enumerate(sorted(set(topics)))}
-    found = {
-        sentence: folds[topics[owner]]
-        for owner, _, sentence in sentences_of([row["text"] for row in rows])
-        if fingerprint(sentence) not in barred
+def training_pairs(data: Path) -> dict[str, list[Row]]:
+    """Rows of `text` and `corrected`, under the name of their writers."""
+    sets = {
+        writers: [row for split in splits for row in load(data, split)]
+        for writers, (splits, _) in PAIRS.items()
     }
-    return Source(list(map(Marked, found)), list(found.values()))
+    sets["customers"] = annotated_rows(data, "train")
+    return {
+        writers: [row for row in rows if reserved(data).isdisjoint(fingerprints([row]))]
+        for writers, rows in sets.items()
+    }
 
 
-def corrected_source(rows: Sequence[Row]) -> Source:
-    """The sentences of `text`, marked where `corrected` differs."""
-    typed, meant = (
-        normalise([row[key] for row in rows]).strings() for key in ("text", "corrected")
-    )
-    found, folds = [], []
+def clean_sentences(data: Path, split: str, barred: frozenset[str]) -> list[str]:
+    """A split's distinct sentences, normalised."""
+    rows = [row for n, row in enumerate(load(data, split)) if not is_test_document(row, n)]
+    # Laws repeat one another, and would crowd the rest out of the tables.
+    texts = [row.get("corrected") or row["text"] for row in rows[:: 2 if "laws" in split else 1]]
+    found = sentences_of([text for text in texts if fingerprint(text) not in barred])
+    distinct = dict.fromkeys(sentence for *_, sentence in found)
+    kept = without_misspellings([each for each in distinct if fingerprint(each) not in barred])
+    return without_chat_errors(kept) if split in INFORMAL else kept
+
+
+def marked_sentences(rows: Sequence[Row]) -> list[Marked]:
+    """The sentences of `text`, marked where `corrected` differs.
+
+    A sentence is left out if it needs a longer rewrite than the four kinds of error.
+    """
+    typed = normalise([row["text"] for row in rows]).strings()
+    meant = normalise([row.get("corrected") or row["text"] for row in rows]).strings()
+    found = []
     for owner, start, sentence in sentences_of(typed):
-        if len(typed[owner]) == len(meant[owner]):
-            found.append(mark_pair(sentence, meant[owner][start : start + len(sentence)]))
-            folds.append(owner // BLOCK % FOLDS)
-    return Source(found, folds)
-
-
-def training_rows(data: Path, splits: Sequence[str], barred: frozenset[str]) -> list[Row]:
-    rows = (row for split in splits for row in load(data, split))
-    return [row for row in rows if barred.isdisjoint(fingerprints([row]))]
-
-
-def corrections(source: Source) -> Source:
-    """The same sentences, as they were meant."""
-    fixed = []
-    for text, marks in source.sentences:
-        characters = list(text)
-        for mark in marks:
-            characters[mark.place] = mark.intended
-        fixed.append(Marked("".join(characters)))
-    return Source(fixed, source.folds)
+        text, corrected = typed[owner], meant[owner]
+        edits = differences(text, corrected, aligned=len(text) == len(corrected))
+        edits = [edit for edit in edits if start <= edit.start < start + len(sentence)]
+        if all(edit.is_single for edit in edits):
+            marks = (
+                Mark(e.start - start, Kind[e.kind.upper()], e.replacement * (e.kind != "swapped"))
+                for e in edits
+            )
+            found.append(Marked(sentence, tuple(marks)))
+    return found
 
 
 def similar_characters(data: Path) -> dict[str, list[tuple[str, str]]]:
@@ -141,13 +153,6 @@ def similar_characters(data: Path) -> dict[str, list[tuple[str, str]]]:
         for row in load(data, f"confusion/{name}"):
             pairs[f"{name} {row['kind']}"] += [(row["char"], other) for other in row["similar"]]
     return pairs
-
-
-def dictionary_words() -> dict[str, int]:
-    """jieba's words, and their counts in its own corpus."""
-    lines = files("jieba").joinpath("dict.txt").read_text("utf-8").splitlines()
-    words, counts, _ = zip(*map(str.split, lines), strict=True)
-    return dict(zip(normalise(words).strings(), map(int, counts), strict=True))
 
 
 def sentences_of(texts: Sequence[str]) -> Iterator[tuple[int, int, str]]:

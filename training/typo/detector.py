@@ -1,223 +1,239 @@
-"""The fast stage: the paper's network on characters, fed with what n-gram counts say of them."""
+"""The fast stage. Counts propose a few edits, and only those meet the costlier models."""
 
-import math
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from wenliu.schemas.manifest import TypoManifest
-from wenliu.text import TAGS
-from wenliu.training.export import Served
-from wenliu.training.networks.typo import ConvolutionalRecurrent, TypoSettings
-from wenliu.training.typo.alphabet import FIRST_HAN, Alphabet, code_points
-from wenliu.training.typo.evidence import IMPOSSIBLE, REPAIRS, SURROUNDINGS, Evidence, neighbours
-from wenliu.training.typo.injection import Kind
+from wenliu.training.networks.typo import TypoSettings
+from wenliu.training.typo.alphabet import Alphabet, code_points
+from wenliu.training.typo.context import MARGIN, SETTINGS, ContextModel
+from wenliu.training.typo.errors import ErrorCounts
+from wenliu.training.typo.ngrams import NgramCounts
+from wenliu.training.typo.ranker import Described, Ranker
+from wenliu.training.typo.screen import AFTER, BEFORE, COMMONEST, Action, Screen, neighbours
+from wenliu.training.typo.words import WordModel
 
-RIVALS = 3  # the best candidates by counts, which the network then weighs by meaning
-GUESSES = 16  # suggestions from the whole alphabet, besides the candidates
-FAINT_GAP = -3.5  # below these log odds, a gap is not worth trying every character in
-SUGGESTIONS = 12
-FLOOR = 0.05
-UNCALIBRATED = ((1, 0, 0, 0), (1, 0, 0, 0, 0, 0, 0, 0, 0))
-INPUTS = ("characters", "tags", "boundaries", "lengths")
-OUTPUTS = ("peaks", "places", "probabilities", "suggestions", "confidences")
+FEATURES, COUNTED_FEATURES = 93, 73
+# The log odds below which the screen drops a place and an edit, and the shortlist an edit.
+LEAST_DOUBT, LEAST_GAIN, LEAST_HOPE = -5.3, -5.7, -3.9
+EDITS_A_PLACE = 3
+# Prose seldom meets this limit. It keeps nonsense, where all is doubtful, from costing far more.
+EDITS_A_ROW, CHARACTERS_AN_EDIT = 4, 4
+CHUNK = 1024  # places that are tried at once, to stay in the cache
+
+_EDGE, _FIRST, _SECOND = range(BEFORE + 1 + AFTER, BEFORE + AFTER + 4)
+_LEFT, _RIGHT = range(BEFORE), range(BEFORE + 1, BEFORE + 1 + AFTER)
+# The text after each action, as rows of: the neighbours, an edge, and the edit's two characters.
+_EDITED = {
+    Action.REPLACE: (*_LEFT, _FIRST, *_RIGHT, _EDGE),
+    Action.DELETE: (*_LEFT, *_RIGHT, _EDGE, _EDGE),
+    Action.INSERT: (*_LEFT, _FIRST, BEFORE, *_RIGHT),
+    Action.SWAP: (*_LEFT, _FIRST, _SECOND, *_RIGHT[1:], _EDGE),
+    Action.REPLACE_WORD: (*_LEFT, _FIRST, _SECOND, *_RIGHT[1:], _EDGE),
+}
 
 
-class Reading(NamedTuple):
-    """A batch's N = rows x width places, flat."""
+@dataclass(frozen=True)
+class Sizes:
+    """Of the hash tables, in bits, and of the network."""
 
-    logits: Tensor  # [N, 5] clean, then each `Kind`
-    states: Tensor  # [N, state]
-    near: list[Tensor]  # 6 x [N]
-    tables: Tensor  # [N]
-    candidates: Tensor  # [N, K]
-    gains: Tensor  # [N, K]
+    ngrams: int = 24
+    informal_ngrams: int = 22
+    completions: int = 21
+    words: int = 21
+    word_pairs: int = 23
+    errors: int = 20
+    network: TypoSettings = SETTINGS
+
+
+class Edits(NamedTuple):
+    """M edits of a batch, by ascending place."""
+
+    rows: Tensor
+    columns: Tensor
+    actions: Tensor
+    first: Tensor  # the ids at the place and after it, once edited
+    second: Tensor
+    near: Tensor  # [10, M] the ids around the place, as typed
+    screened: Tensor  # [6, M] what the screen found
+
+
+def select(edits: Edits, kept: Tensor) -> Edits:
+    rows, columns, actions, first, second, near, screened = edits
+    ids = first[kept], second[kept], near[:, kept]
+    return Edits(
+        rows[kept], columns[kept], actions[kept], ids[0], ids[1], ids[2], screened[:, kept]
+    )
 
 
 class Detector(nn.Module):
     id_of_code_point: Tensor
     code_point_of_id: Tensor
-    sound_of_id: Tensor
+    plain: Tensor
+    edited: Tensor
 
-    def __init__(self, alphabet: Alphabet, evidence: Evidence, settings: TypoSettings) -> None:
+    def __init__(self, alphabet: Alphabet, sizes: Sizes) -> None:
         super().__init__()
-        self.evidence = evidence
-        self.first_han, self.impossible = FIRST_HAN, IMPOSSIBLE
-        self.rivals, self.guesses = RIVALS, GUESSES
-        self.missing, self.faint_gap = int(Kind.MISSING), FAINT_GAP
-        self.register_buffer("id_of_code_point", torch.tensor(alphabet.id_of_code_point).long())
+        self.register_buffer("id_of_code_point", torch.tensor(alphabet.id_of_code_point).int())
         self.register_buffer("code_point_of_id", torch.tensor(code_points(alphabet.characters)))
-        self.register_buffer("sound_of_id", torch.tensor(alphabet.sounds))
+        self.register_buffer("plain", torch.from_numpy(alphabet.plain))
+        self.register_buffer("edited", torch.tensor([_EDITED[action] for action in Action]))
+        self.screen = Screen(alphabet, sizes.ngrams, sizes.completions)
+        self.informal_ngrams = NgramCounts(sizes.informal_ngrams)
+        self.words = WordModel(sizes.words, sizes.word_pairs)
+        self.errors = ErrorCounts(sizes.errors)
+        self.context = ContextModel(len(alphabet), sizes.network)
+        self.ranker = Ranker(FEATURES, COUNTED_FEATURES)
 
-        width = settings.embedding
-        self.characters = nn.Embedding(len(alphabet), width)
-        self.sounds = nn.Embedding(int(alphabet.sounds.max()) + 1, width)
-        self.words = nn.Embedding(len(TAGS) * 5, width)  # a tag and a place in the word
-        for table, scale in ((self.characters, 0.3), (self.sounds, 0.1), (self.words, 0.1)):
-            nn.init.normal_(table.weight, std=scale)
-        clues = SURROUNDINGS + REPAIRS + 2 * RIVALS
-        self.read_clues = nn.Linear(clues + width, width)
-        self.encoder = ConvolutionalRecurrent(settings)
-        self.state = nn.Linear(self.encoder.outputs + width, width)
-        self.kinds = nn.Linear(width, len(Kind))
-        nn.init.constant_(self.kinds.bias, -6)
-        self.trust = nn.Linear(width, 2)
-        for parameter in self.trust.parameters():
-            nn.init.zeros_(parameter)
-        self.replacement = nn.Linear(width, width)
-        self.insertion = nn.Linear(width, width)
-        self.rank = nn.Sequential(nn.Linear(10, 32), nn.ReLU(), nn.Linear(32, 1))
+        self.least_doubt, self.least_gain, self.least_hope = LEAST_DOUBT, LEAST_GAIN, LEAST_HOPE
+        self.edits_a_place, self.edits_a_row = EDITS_A_PLACE, EDITS_A_ROW
+        self.characters_an_edit, self.chunk = CHARACTERS_AN_EDIT, CHUNK
+        self.at, self.margin, self.commonest = BEFORE, MARGIN, COMMONEST
+        self.delete, self.insert = int(Action.DELETE), int(Action.INSERT)
 
-    def forward(
-        self, characters: Tensor, tags: Tensor, boundaries: Tensor, lengths: Tensor, tables: Tensor
-    ) -> Reading:
-        """`tables` [rows] says which n-gram table each row sees."""
-        rows, width = characters.shape
-        ids = self.id_of_code_point[characters.clamp(0, self.id_of_code_point.size(0) - 1)]
-        near = neighbours(ids)
-        typed = near[2]
-        tables = tables.repeat_interleave(width)
-        counts, candidates, gains = self.evidence(near, tables)
-        best, chosen = gains.topk(self.rivals)
-        rivals = self.characters(candidates.gather(1, chosen))
-        own = self.characters(typed)
+    def ids(self, characters: Tensor) -> Tensor:
+        return self.id_of_code_point[characters.clamp(0, self.id_of_code_point.size(0) - 1)]
 
-        doubt = torch.sigmoid(best / 2 + 1)
-        clues = [counts, best.clamp(min=-12) / 4 + 1.5, doubt, rivals[:, 0] * doubt[:, :1]]
-        steps = own + self.sounds(self.sound_of_id[typed]) + self.read_clues(torch.cat(clues, 1))
-        steps = steps + self.words((tags.long() * 5 + boundaries).flatten())
-        encoded = self.encoder(steps.view(rows, width, -1), lengths).flatten(0, 1)
-        states = self.state(torch.cat([encoded, steps], dim=1)).relu_()
+    def propose(self, ids: Tensor, lengths: Tensor) -> Edits | None:
+        """The edits that pass the screen, for ids [rows, width]."""
+        near = neighbours(self.plain[ids])
+        doubts, states, counts = self.screen(near)
+        doubtful = torch.nonzero(doubts > self.least_doubt)[:, 0]
+        if len(doubtful) == 0:
+            return None
+        found = [self._best_edits(near, states, some) for some in doubtful.split(self.chunk)]
+        places, choices, first, second = torch.cat([ints for ints, _ in found], dim=1).unbind()
+        if len(places) == 0:
+            return None
+        gains, slips = torch.cat([floats for _, floats in found], dim=1).unbind()
 
-        # Wrong, if one of the rivals is better by counts and meaning, or for some other reason.
-        meaning = ((rivals - own.unsqueeze(1)) * self.replacement(states).unsqueeze(1)).sum(2)
-        # Counts mislead among names and rare terms, so the network says how far to trust them.
-        kinds, trust = self.kinds(states), self.trust(states)
-        best = best * (2 * torch.sigmoid(trust[:, :1] / 2)) + 2 * trust[:, 1:]
-        wrong = torch.cat([kinds[:, :1], best + meaning / 2], dim=1).logsumexp(1, keepdim=True)
-        errors = torch.cat([wrong, kinds[:, 1:]], dim=1)
-        # Only the alphabet's Han characters are judged. Rarer ones are nearly always in names.
-        errors = errors.masked_fill((typed < self.first_han).unsqueeze(1), self.impossible)
-        return Reading(functional.pad(errors, (1, 0)), states, near, tables, candidates, gains)
+        rows, columns = places // ids.size(1), places % ids.size(1)
+        # A row of unfamiliar n-grams is of another field, or full of names: no sign of an error.
+        judged = (doubts > self.screen.never).view_as(ids)
+        familiar = _row_mean(counts[2], judged)[rows], _row_mean(counts[6].sign(), judged)[rows]
+        screened = [gains, slips, doubts[places], (choices == 0).float(), familiar[0], familiar[1]]
+        actions = self.screen.actions[choices]
+        edits = Edits(rows, columns, actions, first, second, near[:, places], torch.stack(screened))
+        most = self.edits_a_row + lengths // self.characters_an_edit
+        return select(edits, torch.nonzero(rank_in_row(gains, rows) < most[rows])[:, 0])
 
-    def opinions(self, reading: Reading) -> Tensor:
-        """[N, 4] on a wrong character: the log odds of the network and of the counts alone, the
-        frequency of the best rival, and 1. Real errors follow a blend better than either odds.
-        """
-        rival = reading.candidates.gather(1, reading.gains.argmax(1, keepdim=True)).squeeze(1)
-        network, counts = reading.logits[:, 1], reading.gains.logsumexp(1).clamp(min=-10)
-        frequency = self.evidence.frequency[rival]
-        return torch.stack([network, counts, frequency, torch.ones_like(counts)], dim=1)
+    def count(self, edits: Edits) -> Tensor:
+        """[M, COUNTED_FEATURES] what the tables say of the edits."""
+        left, typed, right = edits.near[self.at - 1 : self.at + 2].long().unbind()
+        features = [
+            edits.screened,
+            self._language_features(edits),
+            self.errors(left, typed, right, self._meant(edits)) * (edits.actions != self.insert),
+            self.screen.frequency[torch.stack([left, typed, right, edits.first])],
+            (self.screen.sounds[typed] == self.screen.sounds[edits.first]).unsqueeze(0),
+            (typed == right).unsqueeze(0),
+            functional.one_hot(edits.actions, len(self.edited)).t(),
+        ]
+        return torch.cat(features).t()
 
-    def gap_opinions(self, reading: Reading) -> tuple[Tensor, Tensor]:
-        """The M places that may follow a gap, and [M, 9] on each: the network's log odds, the
-        counts of the best filling, those of the two characters as they stand, and 1.
-        """
-        places = torch.nonzero(reading.logits[:, self.missing] > self.faint_gap).squeeze(1)
-        _, best = self._fillings(reading, places)
-        far_left, left, typed, right, far_right, _ = [ids[places] for ids in reading.near]
-        context = [far_left, left, right, far_right]
-        own = self.evidence.ngrams(context, typed.unsqueeze(1), reading.tables[places]).squeeze(2)
-        odds = reading.logits[places, self.missing].unsqueeze(0)
-        opinions = [odds, best, own[1:2], torch.maximum(own[3:4], own[4:]), torch.ones_like(odds)]
-        return places, torch.cat(opinions).t()
-
-    def _fillings(self, reading: Reading, places: Tensor) -> tuple[Tensor, Tensor]:
-        """How well each character fits before these places [M, V]; the best one's counts [5, M]."""
-        alphabet = torch.arange(self.sound_of_id.size(0), device=places.device)
-        fits: list[Tensor] = []
-        best: list[Tensor] = []
-        for some in places.split(16):  # to stay in the cache
-            context = [ids[some] for ids in reading.near[:4]]
-            ids = alphabet.expand(some.size(0), -1)
-            counts = self.evidence.ngrams(context, ids, reading.tables[some])
-            # The trigram that spans the gap matters most.
-            fit = counts[0] + counts[1] + counts[2] + 3 * counts[3] + counts[4]
-            fit = (fit - 4 * self.evidence.frequency).masked_fill(ids < self.first_han, 0)
-            fits.append(fit)
-            best.append(counts[:, alphabet[: some.size(0)], fit.argmax(1)])
-        return torch.cat(fits), torch.cat(best, dim=1)
-
-    def suggest(
-        self, reading: Reading, places: Tensor, missing: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """What to write at these M places, or before them where `missing`.
-
-        Returns logits over the alphabet [M, V], and a short list [M, S] with its better logits.
-        """
-        far_left, left, typed, right, far_right, _ = [ids[places] for ids in reading.near]
-        gap = missing.unsqueeze(1)
-        states = reading.states[places]
-        query = torch.where(gap, self.insertion(states), self.replacement(states))
-        everything = query @ self.characters.weight.t() + 2 * self.evidence.frequency
-
-        candidates = reading.candidates[places].long().masked_fill(gap, 0)
-        spent = torch.cat([candidates, typed.unsqueeze(1).masked_fill(gap, 0)], dim=1)
-        after = [torch.where(missing, typed, right), torch.where(missing, right, far_right)]
-        context, tables = [far_left, left, after[0], after[1]], reading.tables[places]
-        fresh = everything.detach().scatter(1, spent, -1e4)
-        if not self.training and bool(missing.any()):
-            # A gap has no candidates, so the counts of every character help to fill it.
-            fresh[missing] = fresh[missing] / 4 + self._fillings(reading, places[missing])[0]
-        guesses = fresh[:, self.first_han :].topk(self.guesses)[1] + self.first_han
-        listed = torch.cat([candidates, guesses], dim=1)
-
-        slips = functional.pad(self.evidence.slips[typed], (0, self.guesses), value=-3.0)
-        slips = slips.masked_fill(gap, -3.0)
-        described = self.evidence.describe(context, listed, slips, tables)
-        meaning = everything.log_softmax(1).gather(1, listed)
-        gains = functional.pad(reading.gains[places].detach(), (0, self.guesses), value=-12.0)
-        gains = gains.clamp(min=-12).masked_fill(gap, -12.0)
-        extra = torch.stack([meaning / 4 + 2, gains / 4 + 2, gap.expand_as(gains).float()], dim=2)
-        logits = meaning / 2 + 4 * self.rank(torch.cat([described, extra], dim=2)).squeeze(2)
-        return everything, listed, logits.masked_fill(listed == 0, -1e4)
-
-
-class ServedDetector(Served):
-    """Returns each row's highest probability below `FLOOR`, and the M places that reach it.
-
-    A place is its row, column and kind. It has a probability, and code points to write there, best
-    first, with their log probabilities. `calibration` weighs `opinions` and `gap_opinions`.
-    """
-
-    def __init__(
-        self,
-        manifest: TypoManifest,
-        detector: Detector,
-        calibration: Sequence[Sequence[float]] = UNCALIBRATED,
-    ) -> None:
-        super().__init__(manifest)
-        self.detector = detector
-        self.calibration, self.floor = [list(map(float, row)) for row in calibration], FLOOR
-        self.suggestions = SUGGESTIONS
-        self.missing = int(Kind.MISSING) - 1
-
-    def forward(
-        self, characters: Tensor, tags: Tensor, boundaries: Tensor, lengths: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
-        width = characters.size(1)
-        reading = self.detector(characters, tags, boundaries, lengths, torch.zeros_like(lengths))
-        of_wrong, of_gaps = [torch.tensor(row, device=lengths.device) for row in self.calibration]
-        # Training ended with errors about twice as dense as natives make them.
-        errors = reading.logits[:, 1:] - math.log(2)
-        errors[:, 0] = (self.detector.opinions(reading) * of_wrong).sum(1)
-        if bool((reading.logits[:, self.detector.missing] > self.detector.faint_gap).any()):
-            gaps, opinions = self.detector.gap_opinions(reading)
-            errors[gaps, self.missing] = (opinions * of_gaps).sum(1)
-        probabilities = errors.logsumexp(1).sigmoid() * (reading.near[2] >= self.detector.first_han)
-        suspect = probabilities >= self.floor
-        places = torch.nonzero(suspect).squeeze(1)
-        kinds = errors[places].argmax(1)
-        _, listed, logits = self.detector.suggest(reading, places, kinds == self.missing)
-        confidences, best = logits.log_softmax(1).topk(self.suggestions)
-        return (
-            self.manifest,
-            probabilities.masked_fill(suspect, 0).view(-1, width).amax(1),
-            torch.stack([places // width, places % width, kinds], dim=1),
-            probabilities[places],
-            self.detector.code_point_of_id[listed.gather(1, best)],
-            confidences,
+    def describe(
+        self, edits: Edits, counted: Tensor, ids: Tensor, words: Tensor, lengths: Tensor
+    ) -> Described:
+        """Add what the network and the whole sentence say. `words` is from `word_categories`."""
+        read = self._context_features(edits, ids, lengths), self._row_features(edits, ids, lengths)
+        characters = torch.stack([edits.near[self.at], self._meant(edits)], dim=1)
+        categories = [
+            edits.actions[:, None],
+            characters.clamp(max=self.commonest - 1),
+            functional.pad(words, (1, 1)).unfold(1, 3, 1)[edits.rows, edits.columns],
+        ]
+        return Described(
+            torch.cat([counted, read[0].t(), read[1].t()], dim=1),
+            torch.cat(categories, dim=1),
+            edits.rows * (ids.size(1) + 2) + edits.columns,
         )
+
+    def _meant(self, edits: Edits) -> Tensor:
+        return edits.first.masked_fill(edits.actions == self.delete, 0)
+
+    def _best_edits(self, near: Tensor, states: Tensor, places: Tensor) -> tuple[Tensor, Tensor]:
+        """The place, column and two ids of each edit that passes, and its odds and slips."""
+        tried = self.screen.propose(near[:, places], states[places])
+        hopeful = torch.nonzero(tried.odds.amax(0) > self.least_gain)[:, 0]
+        gains, choices = tried.odds.t()[hopeful].topk(self.edits_a_place)
+        passing = torch.nonzero(gains > self.least_gain)
+        at, choice = hopeful[passing[:, 0]], choices[passing[:, 0], passing[:, 1]]
+        return (
+            torch.stack([places[at], choice, tried.first[choice, at], tried.second[choice, at]]),
+            torch.stack([tried.odds[choice, at], tried.slips[choice, at]]),
+        )
+
+    def _language_features(self, edits: Edits) -> Tensor:
+        """Counts and the word model, on the text around each edit, before it and after it."""
+        typed = functional.pad(edits.near, (0, 0, 0, 1))
+        parts = torch.cat([typed, torch.stack([edits.first, edits.second]).int()])
+        both = torch.cat([typed, parts.gather(0, self.edited[edits.actions].t())], dim=1)
+        close = both[self.at - 2 : self.at + 4]
+        likelihood, words = self.words(both)
+        # The likeliest word of two, three and four characters that covers the place.
+        covering = [words[self.at : self.at + n + 1, n].amax(0) for n in range(1, 4)]
+        before, after = torch.cat(
+            [
+                likelihood.unsqueeze(0),
+                torch.stack(covering).clamp(min=-10),
+                self.screen.ngrams(close)[1:],
+                self.informal_ngrams(close)[1:],
+            ]
+        ).chunk(2, dim=1)
+        gain = after[:1] - before[:1]
+        return torch.cat([before, after - before, gain.clamp(-2, 2)])
+
+    def _context_features(self, edits: Edits, ids: Tensor, lengths: Tensor) -> Tensor:
+        """How well the network finds the typed and the meant characters to fit."""
+        rows, row_of_edit = torch.unique_consecutive(edits.rows, return_inverse=True)
+        width = int(lengths[rows].max())
+        encoded = self.context(ids[rows, :width], lengths[rows])
+        places = row_of_edit * (width + 2 * self.margin) + edits.columns + self.margin
+
+        # Each edit asks about its place, or the gap before it; and about the next character.
+        gap = edits.actions == self.insert
+        following = (edits.columns + 1 < lengths[edits.rows]) & ~gap
+        asked = torch.cat([2 * places + ~gap, 2 * (places + following) + 1])
+        distinct, answers = torch.unique(asked, return_inverse=True)
+        queries = self.context.query(encoded, distinct // 2 - 1, distinct // 2 + distinct % 2)
+        common = (queries @ self.context.outputs.weight[: self.commonest].t()).logsumexp(1)
+
+        own = ids[edits.rows, edits.columns]
+        typed = torch.cat([own * ~gap, ids[edits.rows, edits.columns + following]])
+        meant = torch.cat([self._meant(edits), edits.second])
+        logits = (self.context.outputs(torch.stack([typed, meant])) * queries[answers]).sum(2)
+        gains = (logits[1] - logits[0]).view(2, -1)
+        fits = (logits - torch.logaddexp(common[answers], logits.amax(0))).view(4, -1)
+        return torch.cat([gains, gains.clamp(-4, 4), fits, fits[:2].exp(), fits[2:3].exp()])
+
+    def _row_features(self, edits: Edits, ids: Tensor, lengths: Tensor) -> Tensor:
+        """How long and how informal the sentence is, and whether it repeats what is edited."""
+        row = self.plain[ids[edits.rows]]
+        length = lengths[edits.rows]
+        near = edits.near.unsqueeze(2)
+        typed, meant = row == near[self.at], row == edits.first[:, None]
+        beside = functional.pad(row, (1, 1))
+        alike = (beside[:, :-2] == near[self.at - 1]) | (beside[:, 2:] == near[self.at + 1])
+        repeats = torch.stack([typed, typed & alike, meant, meant & alike]).sum(2).clamp(max=3)
+
+        padded = functional.pad(self.plain[ids], (1, 1)).t()
+        informal = self.informal_ngrams(padded)[ids.size(1) + 1 :].t().float()
+        judged = ids >= self.screen.first_han
+        style = torch.stack([_row_mean(informal, judged), _row_mean(informal.sign(), judged)])
+        sizes = torch.stack([length, edits.columns + 1, length - edits.columns]).log()
+        return torch.cat([repeats, style[:, edits.rows], sizes])
+
+
+def _row_mean(values: Tensor, chosen: Tensor) -> Tensor:
+    return (values.view_as(chosen) * chosen).sum(1) / (chosen.sum(1) + 1)
+
+
+def rank_in_row(scores: Tensor, rows: Tensor) -> Tensor:
+    """0 for each row's highest score, 1 for its next. `rows` ascend."""
+    # Rounded, or else a batch's rounding errors would choose between equal edits.
+    order = (rows * 4096 - (scores.clamp(-30, 30) * 32).long()).argsort(stable=True)
+    ranks = torch.arange(len(rows), device=rows.device) - torch.searchsorted(rows, rows)
+    return torch.empty_like(ranks).scatter_(0, order, ranks)

@@ -1,6 +1,6 @@
 """Run texts through the product once, to score them at any threshold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from statistics import fmean
@@ -13,7 +13,8 @@ from wenliu.training.datasets import Row
 from wenliu.training.typo.scoring import Scores, answered, score
 
 THRESHOLDS = [step / 100 for step in range(5, 100)]
-LEARNER_FALSE_ALARMS = 0.08
+# The share of each validation set's clean texts that a default threshold may flag.
+FALSE_ALARMS = {"learners": 0.085, "natives": 0.085, "chat": 0.006, "left out": 0.035}
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,11 @@ def true_edits(row: Row) -> list[Edit]:
     return differences(text, corrected, aligned=len(text) == len(corrected))
 
 
-def choose_threshold(
-    learners: Predictions, natives: Predictions, left_out: Predictions, rate: float
-) -> float:
-    """The threshold of the best mean F1, among those that flag at most `rate` of `left_out`."""
-    lowest = max(left_out.threshold_for(rate), learners.threshold_for(LEARNER_FALSE_ALARMS))
+def choose_threshold(validation: Mapping[str, Predictions]) -> float:
+    """The threshold of the best mean strict F1, among those that keep to `FALSE_ALARMS`."""
+    limits = (each.threshold_for(FALSE_ALARMS.get(name, 1)) for name, each in validation.items())
+    lowest = max(limits)
     return max(
         [threshold for threshold in THRESHOLDS if threshold >= lowest] or [lowest],
-        key=lambda each: fmean(
-            predictions.scores(each).detection.f1 for predictions in (learners, natives)
-        ),
+        key=lambda value: fmean(each.scores(value).strict.f1 for each in validation.values()),
     )

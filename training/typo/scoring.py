@@ -75,6 +75,16 @@ def score(truths: Sequence[Iterable[Edit]], answers: Sequence[Iterable[Edit]]) -
     )
 
 
+def score_fixes(
+    truths: Sequence[Iterable[Edit]], answers: Sequence[Iterable[Edit]]
+) -> tuple[float, float]:
+    """The share of flagged texts in which every edit is right, and the share of errors fixed."""
+    pairs = [(set(truth), set(answer)) for truth, answer in zip(truths, answers, strict=True)]
+    right = [answer <= truth for truth, answer in pairs if answer]
+    fixed = [edit in answer for truth, answer in pairs for edit in truth]
+    return share(sum(right), len(right)), share(sum(fixed), len(fixed))
+
+
 def score_kind(
     kind: TypoKind, truths: Sequence[Iterable[Edit]], answers: Sequence[Iterable[Edit]]
 ) -> tuple[Tally, float]:
