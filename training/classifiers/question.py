@@ -27,7 +27,7 @@ from wenliu.training.loop import Schedule
 from wenliu.training.networks.question import QuestionSettings
 
 NETWORK = QuestionSettings(word_width=64, tag_width=16, hidden=64, pooling="max")
-SCHEDULE = Schedule(epochs=12, learning_rate=5e-3, weight_decay=0.02)
+SCHEDULE = Schedule(epochs=26, learning_rate=5e-3, weight_decay=0.02)
 PIECES = 6000
 TEMPERATURE = 1.2
 
@@ -102,7 +102,7 @@ def build_question_model(recipe: QuestionRecipe, data: Path, repository: Path, w
         questions=[
             dataset.without(asked)
             for dataset in (
-                replace(gold, repeats=2),
+                replace(gold, repeats=3),
                 others,
                 made,
                 labelled(yes_or_no, classes, repeats=0.4),
