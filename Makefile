@@ -29,6 +29,7 @@ test: lint
 # `make bench DATA=DIR` uses the public test sets in place of the built-in texts.
 bench: setup
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.streams $(if $(DATA),--data $(DATA))
 
 bench-http: setup
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.serving

@@ -17,7 +17,7 @@ from wenliu.kafka.reader import Reader
 from wenliu.local.broker import PARTITIONS
 from wenliu.local.processes import child, while_running
 from wenliu.local.stack import Stack
-from wenliu.schemas.messages import DEAD_LETTER, INPUT, Request
+from wenliu.schemas.messages import DEAD_LETTER, ENRICHED, INPUT, Request
 from wenliu.settings import KafkaSettings
 
 COMMANDS = {
@@ -37,10 +37,15 @@ class Arm:
 
     async def run(self, requests: Sequence[Request], rows: int = 64) -> tuple[float, list[object]]:
         """The CPU seconds of the worker and Triton, and the results."""
-        topics = [self.kafka.topic_for(task) for task in requests[0].tasks or ()]
-        starts = await self.reader.ends(topics)
-        expected = sum(starts.values()) + len(requests) * len(topics)
         values = [msgspec.msgpack.encode({**dict(each), ROWS_FIELD: rows}) for each in requests]
+        seconds, outputs = await self.time(values, requests[0].tasks or ())
+        return seconds, list(map(msgspec.msgpack.decode, outputs))
+
+    async def time(self, values: list[bytes], roles: Sequence[str]) -> tuple[float, list[bytes]]:
+        """The same for any values, each of which gets an output in each role's topic."""
+        topics = list(map(self.kafka.topic_for, roles))
+        starts = await self.reader.ends(topics)
+        expected = sum(starts.values()) + len(values) * len(topics)
 
         async def until_answered() -> None:
             while sum((await self.reader.ends(topics)).values()) < expected:  # noqa: ASYNC110
@@ -57,7 +62,7 @@ class Arm:
             raise SystemExit(f"{self.kafka.group} did not answer.")
         seconds = self._cpu_seconds() - before
         results = self.reader.read(starts, follow=False)
-        return seconds, [msgspec.msgpack.decode(r.value) async for run in results for r in run]
+        return seconds, [record.value async for run in results for record in run]
 
     def _cpu_seconds(self) -> float:
         processes = [psutil.Process(self.process.pid), self.triton, *self.triton.children(True)]
@@ -65,9 +70,9 @@ class Arm:
 
 
 @asynccontextmanager
-async def start_arm(name: str, stack: Stack) -> AsyncIterator[Arm]:
+async def start_arm(name: str, stack: Stack, command: Sequence[str] = ()) -> AsyncIterator[Arm]:
     kafka = KafkaSettings(brokers=stack.kafka.brokers, topic_prefix=name, group=name)
-    for role in (INPUT, DEAD_LETTER, *stack.tasks):
+    for role in (INPUT, DEAD_LETTER, ENRICHED, *stack.tasks):
         stack.broker.create_topic(kafka.topic_for(role))
     settings = {
         "BROKERS": kafka.brokers,
@@ -77,7 +82,7 @@ async def start_arm(name: str, stack: Stack) -> AsyncIterator[Arm]:
     }
     environment = os.environ | {f"WENLIU_{key}": value for key, value in settings.items()}
     async with (
-        child(sys.executable, "-m", *COMMANDS[name], env=environment) as process,
+        child(sys.executable, "-m", *(command or COMMANDS[name]), env=environment) as process,
         aclosing(Publisher(kafka)) as publisher,
         Reader.open(kafka) as reader,
     ):

@@ -5,7 +5,8 @@ kafka:
   brokers: ""
   group: wenliu
   topicPrefix: wenliu
-  # Renames single topics, by role: text, dead-letter or a task. Such as {text: reviews}.
+  # Renames single topics, by role: text, enriched, dead-letter or a task. Only text may be a list,
+  # as in {text: [reviews, chats]}.
   topics: {}
   # The output topics' max.message.bytes.
   maxMessageBytes: 1048588
@@ -19,13 +20,40 @@ kafka:
     clientSecret: ""
     certKey: tls.crt
     keyKey: tls.key
+    # false accepts any certificate from the authority in caSecret.
+    checkHostname: true
   sasl:
-    # PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    # PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER.
     mechanism: ""
     username: ""
     # An existing Secret.
     passwordSecret: ""
     passwordKey: password
+    # For OAUTHBEARER. The username and password are the client's id and secret.
+    oauth:
+      tokenUrl: ""
+      scope: ""
+      extensions: {}
+
+# For Avro, Protobuf and JSON Schema. The Secrets are as for Kafka.
+schemaRegistry:
+  url: ""
+  username: ""
+  passwordSecret: ""
+  passwordKey: password
+  caSecret: ""
+  caKey: ca.crt
+  clientSecret: ""
+  certKey: tls.crt
+  keyKey: tls.key
+
+# The workers' OpenTelemetry traces. Other OTEL_ variables go into worker.env.
+tracing:
+  # An OTLP collector, such as http://collector.monitoring:4318.
+  endpoint: ""
+  protocol: http/protobuf
+  # The share that is traced of the messages whose producer has not decided.
+  ratio: 0.01
 
 images:
   # The REGISTRY and TAG that `docker compose build` was given. The tag defaults to appVersion.
@@ -66,8 +94,13 @@ typos:
 
 worker:
   replicas: 2
-  outputFormat: msgpack
+  # One record for each event, with all its results, in place of a record for each task.
+  enrich: false
+  # msgpack, json or avro. Default: msgpack; with enrich JSON, unless the event is msgpack.
+  outputFormat: ""
+  # Fields, or paths such as payload.after.body.
   textField: text
+  idField: id
   logLevel: info
   # Seconds that a batch may gather while the models are busy.
   latencyTarget: 0.1

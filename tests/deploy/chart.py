@@ -16,6 +16,7 @@ VALUES = {
     "default": [BROKERS],
     "gpu": [BROKERS, f"--values={CHART / 'values-gpu.yaml'}"],
     "everything": [f"--values={HERE / 'values-everything.yaml'}"],
+    "own-streams": [BROKERS, f"--values={HERE / 'values-own-streams.yaml'}"],
     "object-store": [BROKERS, "--set=models.url=s3://models/january"],
 }
 

@@ -23,10 +23,13 @@ keda.sh/v1alpha1:
           offsetResetPolicy: earliest | latest
           version: string
           tls: enable | disable
-          sasl: none | plaintext | scram_sha256 | scram_sha512
+          sasl: none | plaintext | scram_sha256 | scram_sha512 | oauthbearer
   TriggerAuthentication:
     secretTargetRef: [{ parameter: ca | cert | key | password, name: string, key: string }]
-    env: [{ parameter: username, name: string, containerName: string }]
+    env:
+      - parameter: username | oauthTokenEndpointUri | scopes | oauthExtensions
+        name: string
+        containerName: string
 
 monitoring.coreos.com/v1:
   ServiceMonitor:

@@ -52,6 +52,8 @@ def test_the_brokers_must_be_given():
         ("models.names={sentiment}", "names"),
         ("kafka.sasl.username=me", "needs a mechanism"),
         ("server.enabled=true", "server.tokenSecret"),
+        ("kafka.topics.typo={a,b}", "typo"),
+        ("kafka.tls.checkHostname=false", "needs a caSecret"),
         ("models.url=s3://models,models.volume.nfs.path=/", "not both"),
     ],
 )
@@ -188,6 +190,25 @@ def test_keda_watches_the_topic_and_group_that_workers_read(kafka, monkeypatch):
     assert trigger["metadata"]["topic"] == settings.topic_for("text")
     assert trigger["metadata"]["consumerGroup"] == settings.group
     assert "replicas" not in find(manifests, "Deployment", "worker")["spec"]
+
+
+def test_the_values_for_a_platforms_own_streams_reach_the_worker(monkeypatch, tmp_path):
+    manifests = render(*VALUES["own-streams"])
+    volumes = pod_of(find(manifests, "Deployment", "worker"))["spec"]["volumes"]
+    (secrets,) = [each["projected"]["sources"] for each in volumes if each["name"] == "kafka"]
+    for source in secrets:
+        (tmp_path / source["secret"]["items"][0]["path"]).write_text(source["secret"]["name"])
+    variables = environment(container(manifests, "worker"))
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value.replace("/etc/wenliu/kafka", str(tmp_path)))
+    kafka, worker = KafkaSettings(), WorkerSettings()
+    assert (kafka.enrich, kafka.topic_for("enriched")) == (True, "labelled")
+    assert kafka.sasl_oauth_extension == ["identityPoolId=pool-1", "logicalCluster=lkc-1"]
+    assert (worker.output_format, worker.id_field) == ("avro", "after.id")
+    assert worker.schema_registry_password_file.read_text() == "registry-user"
+    assert variables["OTEL_TRACES_SAMPLER_ARG"] == "0.01"
+    triggers = find(manifests, "ScaledObject", "worker")["spec"]["triggers"]
+    assert [t["metadata"]["topic"] for t in triggers] == kafka.input_topics == ["reviews", "chats"]
 
 
 @pytest.mark.parametrize(("enabled", "expected"), [(None, "true"), (False, "false")])

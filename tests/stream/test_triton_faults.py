@@ -37,7 +37,7 @@ def test_a_triton_that_is_late_killed_and_restarted_loses_nothing(broker, deploy
         triton.close()
     with triton:
         deployment.assert_nothing_lost()
-    assert len(worker.logged("Joined")) == 1
+    assert len(worker.logged("Joined")) == len(deployment.inputs)
 
 
 def test_a_frozen_triton_is_waited_for_with_bounded_work(embedded, deploy, rules_repository):

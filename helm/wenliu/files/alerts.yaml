@@ -35,7 +35,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: Calls to Kafka or Triton keep failing. A worker's /readyz or log gives the cause.
+          summary: Calls to Kafka, Triton or the schema registry keep failing. A worker's /readyz or log gives the cause.
 
       - alert: WenliuNoWorkers
         expr: absent(wenliu_messages_total{RELEASE})

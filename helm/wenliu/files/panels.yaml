@@ -5,7 +5,7 @@
   query: sum by (pod) (rate(wenliu_messages_total{RELEASE}[$__rate_interval]))
 - title: Messages waiting
   unit: short
-  legend: partition {{partition}}
+  legend: "{{topic}} {{partition}}"
   query: max by (topic, partition) (wenliu_lag_messages{RELEASE})
 - title: Latency from Kafka to Kafka, 99th percentile
   unit: s

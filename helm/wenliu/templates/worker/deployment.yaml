@@ -23,6 +23,15 @@ spec:
             - { name: WENLIU_HTTP_PORT, value: "6066" }
             - { name: WENLIU_OUTPUT_FORMAT, value: {{ quote .Values.worker.outputFormat }} }
             - { name: WENLIU_TEXT_FIELD, value: {{ quote .Values.worker.textField }} }
+            - { name: WENLIU_ID_FIELD, value: {{ .Values.worker.idField | default "id" | quote }} }
+            {{- with .Values.tracing }}
+            {{- if .endpoint }}
+            - { name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote .endpoint }} }
+            - { name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ quote .protocol }} }
+            - { name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio }
+            - { name: OTEL_TRACES_SAMPLER_ARG, value: {{ quote .ratio }} }
+            {{- end }}
+            {{- end }}
             {{- include "wenliu.analyzerEnv" $worker | nindent 12 }}
           ports:
             - { name: http, containerPort: 6066 }

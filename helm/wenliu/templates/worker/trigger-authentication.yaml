@@ -12,5 +12,10 @@ spec:
   {{- if .Values.kafka.sasl.mechanism }}
   env:
     - { parameter: username, name: WENLIU_SASL_USERNAME, containerName: worker }
+    {{- if eq .Values.kafka.sasl.mechanism "OAUTHBEARER" }}
+    - { parameter: oauthTokenEndpointUri, name: WENLIU_SASL_OAUTH_TOKEN_URL, containerName: worker }
+    - { parameter: scopes, name: WENLIU_SASL_OAUTH_SCOPE, containerName: worker }
+    - { parameter: oauthExtensions, name: WENLIU_SASL_OAUTH_EXTENSION, containerName: worker }
+    {{- end }}
   {{- end }}
 {{- end }}
