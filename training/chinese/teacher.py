@@ -63,7 +63,7 @@ class Teacher:
             head
         ]
 
-    def _fine_tune(self, checkpoint: Path) -> teachers.Reader:
+    def _fine_tune(self, checkpoint: Path) -> teachers.Labeller:
         corpus = self._corpus
         reviews = [row for row in corpus.training(SHOPS) if len(row["text"]) <= 40]
         posts = [row for row in corpus.training("ewect/train") if len(row["text"]) <= 30]

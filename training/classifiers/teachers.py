@@ -31,7 +31,7 @@ from wenliu.training.loop import (
 )
 from wenliu.training.networks.layers import real_steps
 
-Reader = Callable[[Sequence[str]], list[Tensor]]
+Labeller = Callable[[Sequence[str]], list[Tensor]]
 """For each text, [1 + spans, outputs]: a row for the whole text, then one for each of its spans."""
 Spans = Callable[[str], Sequence[tuple[int, int]]]
 Example = tuple[str, Tensor]
@@ -75,7 +75,7 @@ def fine_tuned(
     validation: Sequence[Example],
     heads: Sequence[int],
     checkpoint: Path,
-) -> Reader:
+) -> Labeller:
     """Fine-tune a BERT, unless `checkpoint` already holds the result, and give its logits.
 
     The outputs are softmaxes of the sizes in `heads`. The loss is on the sum of the answers that
@@ -132,20 +132,20 @@ def fine_tuned(
     return read
 
 
-def classifier(name: str) -> Reader:
+def classifier(name: str) -> Labeller:
     """The logits of a published, already fine-tuned classifier."""
     model = _int8(AutoModelForSequenceClassification.from_pretrained(name))
     return lambda texts: _per_text(name, lambda ids: model(ids).logits[:, None], texts)
 
 
-def sentence_vectors(name: str) -> Reader:
+def sentence_vectors(name: str) -> Labeller:
     """The mean-pooled states of a published sentence encoder."""
     model = _int8(AutoModel.from_pretrained(name))
     return lambda texts: _per_text(name, lambda ids: model(ids)[0].mean(1, keepdim=True), texts)
 
 
-def remembered(load: Callable[[], Reader], file: Path) -> Reader:
-    """A reader that keeps its answers in `file`, and loads the model only for new texts."""
+def remembered(load: Callable[[], Labeller], file: Path) -> Labeller:
+    """A labeller that keeps its answers in `file`, and loads the model only for new texts."""
     load = cache(load)
 
     @cache

@@ -102,11 +102,11 @@ def _messages(corpus: Corpus, teacher: Teacher) -> list[Dataset]:
         _from_shares(texts, teacher.questions(texts))
         for texts in (corpus.unlabelled_chat, some(corpus.unlabelled_reviews, 10_000))
     )
-    asides = [row.text for row in rows if row.question == "not_a_question" and len(row.text) < 20]
+    asides = [row.text for row in rows if row.question == "not_a_question" and len(row.text) < 30]
     return [
         known,
         replace(known, texts=[*map(augmenter.retyped, known.texts)], repeats=0.5),
-        replace(known, texts=augmenter.joined(known.texts, asides), repeats=0.3),
+        replace(known, texts=augmenter.joined(known.texts, asides), repeats=0.4),
         replace(chat, texts=[*map(augmenter.retyped, chat.texts)], repeats=0.3),
         replace(chat, repeats=0.6),
         replace(reviews, repeats=0.3),
