@@ -13,7 +13,9 @@ from wenliu.settings import KafkaSettings, ModelSettings, TritonSettings
 from wenliu.workers import logs, metrics
 from wenliu.workers.delivery import Delivery
 from wenliu.workers.health import Health
+from wenliu.workers.records import RecordCodec
 from wenliu.workers.settings import Configuration, WorkerSettings
+from wenliu.workers.tracing import Tracing
 
 
 def test_metrics_count_what_was_published_on_loopback_only(embedded, deploy):
@@ -31,7 +33,8 @@ def test_metrics_count_what_was_published_on_loopback_only(embedded, deploy):
     assert worker.metric("wenliu_padding_tokens_total") < worker.metric("wenliu_tokens_total")
     for stage in ("decode", "segment", "infer", "encode", "publish", "commit"):
         eventually(lambda stage=stage: worker.metric("wenliu_stage_seconds_sum", stage=stage) > 0)
-    eventually(lambda: 'wenliu_lag_messages{partition="3"} 0.0' in worker.get("/metrics")[1])
+    no_lag = f'wenliu_lag_messages{{partition="3",topic="{deployment.input}"}} 0.0'
+    eventually(lambda: no_lag in worker.get("/metrics")[1])
     assert worker.get("/healthz")[0] == 200
     with socket.socket() as other_address:
         assert other_address.connect_ex(("127.0.0.2", worker.port)) != 0
@@ -50,7 +53,8 @@ async def deliver_while(deployment, observe, stall_timeout=120):
             await asyncio.Event().wait()
         return [[{"id": r.id, "task": "sentiment", "skipped": "empty"}] for r in requests]
 
-    delivery = Delivery(configuration, Mock(answer=answer), health)
+    codec = RecordCodec(configuration, None)
+    delivery = Delivery(configuration, codec, Mock(answer=answer), health, Tracing())
     await first_to_finish(delivery.run(), asyncio.to_thread(observe, health))
 
 
