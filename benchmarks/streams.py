@@ -13,6 +13,7 @@ import fastavro
 import msgspec
 import typer
 from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from benchmarks.arms import COMMANDS, start_arm
 from benchmarks.workloads import WORKLOADS
@@ -105,13 +106,8 @@ async def _registry() -> AsyncIterator[str]:
         is_lookup = request.method == "GET"
         return web.json_response({"schema": json.dumps(SCHEMA)} if is_lookup else {"id": 2})
 
-    runner = web.ServerRunner(web.Server(answer))
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, LOOPBACK, 0).start()
-        yield f"http://{LOOPBACK}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+    async with RawTestServer(answer, host=LOOPBACK) as server:
+        yield f"http://{LOOPBACK}:{server.port}"
 
 
 if __name__ == "__main__":
