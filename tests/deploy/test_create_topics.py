@@ -29,6 +29,12 @@ def test_the_embedded_broker_makes_topics_of_its_own_size(embedded):
     assert partitions(embedded) == {f"wenliu.{role}": 4 for role in ("text", "spam", "dead-letter")}
 
 
+def test_a_task_that_the_workers_file_names_gets_its_topic(embedded, tmp_path):
+    (file := tmp_path / "wenliu.toml").write_text('task = ["aspect"]')
+    done = wenliu("create-topics", "--config", file, brokers=embedded.address)
+    assert "wenliu.aspect created" in done.stdout
+
+
 def test_a_topic_that_is_smaller_than_asked_for_is_named(tansu):
     tansu.create_topic("wenliu.text")
     done = wenliu("create-topics", "--partitions=8", brokers=tansu.address)

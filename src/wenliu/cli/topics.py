@@ -5,17 +5,23 @@ import sys
 from typing import Annotated
 
 import typer
+from pydantic import Field
 
 from wenliu.schemas.messages import DEAD_LETTER
-from wenliu.settings import KafkaSettings
+from wenliu.settings import KafkaSettings, Names, Settings
 
 _SHIPPED_TASKS = ("question", "sentiment", "typo")
+
+
+class _WorkersTasks(Settings):
+    task: Names = Field([])
 
 
 def create_topics(
     kafka: KafkaSettings,
     task: Annotated[
-        list[str] | None, typer.Option(help="A task; repeatable. Default: the shipped ones.")
+        list[str] | None,
+        typer.Option(help="A task; repeatable. Default: the usual three, and those in --config."),
     ] = None,
     partitions: Annotated[int, typer.Option(min=1, help="The most workers that can share.")] = 12,
     replication_factor: Annotated[
@@ -25,7 +31,7 @@ def create_topics(
     """Create the input, result and dead-letter topics. Those that exist are left as they are."""
     from wenliu.kafka.admin import create_topics
 
-    roles = *kafka.result_roles(task or _SHIPPED_TASKS), DEAD_LETTER
+    roles = *kafka.result_roles(task or [*_SHIPPED_TASKS, *_WorkersTasks().task]), DEAD_LETTER
     topics = list(dict.fromkeys([*kafka.input_topics, *map(kafka.topic_for, roles)]))
     configs = {"max.message.bytes": str(kafka.max_message_bytes)}
     creating = create_topics(kafka, topics, partitions, replication_factor, configs)
