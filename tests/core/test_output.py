@@ -107,8 +107,9 @@ def test_csv_has_the_users_cells_and_none_that_excel_would_run(analyze):
             [["text", "n", "sheet"], ["a", "1", "Sheet1"], ["b", "2.5", "Sheet2"]],
         ),
         ("in.csv", b"text,n\na,1,2\nb", [["text", "n", ""], ["a", "1", "2"], ["b", "", ""]]),
+        ("in.csv", "text,n\n＝1＋1,2".encode(), [["text", "n"], ["'＝1＋1", "2"]]),
     ],
-    ids=["objects", "sheets", "ragged"],
+    ids=["objects", "sheets", "ragged", "wide-formula"],
 )
 def test_rows_of_different_shapes_make_one_table(tmp_path, name, content, expected):
     (tmp_path / name).write_bytes(content)

@@ -25,7 +25,7 @@ _Column = tuple[str, int]  # a header, and how many columns before it have the s
 
 _XLSX_ROWS, _XLSX_CHARACTERS = 1_048_575, 32_767
 _SAMPLE_ROWS, _WIDEST = 100, 60  # for the columns' widths
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")  # East Asian Excel may take the wide ones too
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?%?|-")
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 _UNDECODED = re.compile("[\ud800-\udfff]")
