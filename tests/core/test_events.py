@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support.events import RESULT, answer, codec_for, record_of
 from support.worker import wenliu
 from wenliu.files import read_rows
+from wenliu.formats.codec import parse_output
 from wenliu.formats.paths import FieldPath
 from wenliu.schemas.errors import WenliuError
 from wenliu.settings import KafkaSettings
@@ -21,6 +22,7 @@ DEBEZIUM = {"schema": {}, "payload": {"after": {"id": 7, "body": "好"}, "op": "
 DELETE = {"schema": {}, "payload": {"before": {"id": 7}, "after": None, "op": "d"}}
 CLOUD_EVENT = {"specversion": "1.0", "id": "e1", "meta": "web", "data": {"评论": "好"}}
 FILEBEAT = {"@metadata": {"_id": "f1"}, "lang": "fr", "json": {"lines": [{"text": "好"}]}}
+MONGODB = {"after": json.dumps({"_id": {"$oid": "5f"}, "body": "好", "title": None})}
 
 
 def decode(event, **options):
@@ -35,6 +37,8 @@ def decode(event, **options):
         (DEBEZIUM, BODY, "payload.after.id", 7),
         (DEBEZIUM, BODY, "payload.before.id || payload.after.id", 7),
         (DEBEZIUM, BODY, "payload.absent", "in:0:0"),
+        (MONGODB, "after.body", "after._id.$oid", "5f"),
+        ({"body": "好", "meta": "web"}, "body", "id", "in:0:0"),
         (CLOUD_EVENT, "data.评论", "id", "e1"),
         (FILEBEAT, "json.lines[0].text", "@metadata._id", "f1"),
         ({"a.b": "好", "a": {"b": "差"}, "编号(旧)": 3}, "a.b", "编号(旧)", 3),
@@ -53,6 +57,8 @@ def test_the_text_and_id_are_found_where_producers_put_them(
         (DELETE, "`payload.after` is null"),
         ({"payload": {"after": {"bdy": "好"}}}, "`payload.after` has no `body`"),
         ({"payload": "好"}, "`payload` has no `after`"),
+        ({"payload": "{好"}, "`payload` has no `after`"),
+        ({"payload": {"after": '{"body": null}'}}, "`payload.after.body` is null"),
         ({"after": {}}, "the event has no `payload`"),
     ],
 )
@@ -75,6 +81,11 @@ def test_paths_lead_into_the_lines_of_a_file(tmp_path):
     assert "`payload.after` is null" in refused.detail
 
 
+def test_a_line_with_its_own_kind_of_meta_is_read(tmp_path):
+    (file := tmp_path / "events.jsonl").write_text('{"body": "x", "meta": "web"}')
+    assert [row.request().text for row in read_rows(file, columns={"text": "body"})] == ["x"]
+
+
 EXACT = b'{"z":123456789012345678901234567890,"price":0.10000000000000000001,"text":"x","a":[1.50]}'
 
 
@@ -85,6 +96,22 @@ EXACT = b'{"z":123456789012345678901234567890,"price":0.10000000000000000001,"te
 async def test_an_enriched_event_keeps_its_numbers_and_order(value):
     _, enriched, _, _ = await answer(codec_for(enrich=True), record_of(value))
     assert enriched.startswith(EXACT[:-1] + b',"wenliu":{"sentiment":{')
+
+
+async def test_an_enriched_event_keeps_a_repeated_key_and_half_an_emoji():
+    event = rb'{"a": 1, "a": "wenliu", "\u540d": "\ud83d", "text": "x"}'
+    _, enriched, _, _ = await answer(codec_for(enrich=True), record_of(event + b"\n"))
+    assert enriched.startswith(event[:-1] + b',"wenliu":{')
+    assert parse_output(enriched, exactly=True)["名"] == "\ufffd"
+
+
+@pytest.mark.parametrize("count", [3, 14, 15, 16, 65_535, 65_536])
+async def test_an_enriched_msgpack_map_of_any_size_keeps_every_pair(count):
+    pairs = [("text", "wenliu"), *[("a", 1)] * (count - 1)]
+    record = record_of(msgpack.Packer().pack_map_pairs(pairs))
+    _, enriched, _, _ = await answer(codec_for(enrich=True), record)
+    *own, (added, _) = msgpack.loads(enriched, object_pairs_hook=list)
+    assert (own, added) == (pairs, "wenliu")
 
 
 async def test_an_event_that_was_enriched_before_gets_new_results():

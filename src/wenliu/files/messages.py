@@ -11,7 +11,7 @@ from wenliu.files.lines import check, read_lines
 from wenliu.files.row import Fields, Row
 from wenliu.formats import json
 from wenliu.formats.codec import decode_fields
-from wenliu.formats.paths import FieldPath, request_fields
+from wenliu.formats.paths import FieldPath, meta_of, request_fields
 from wenliu.schemas.errors import BadMessage
 
 # The first line of an array of objects, or of JSON that is spread over lines.
@@ -52,6 +52,8 @@ def _rows(
             continue
         header, cells = tuple(fields), list(fields.values())
         found = {name: cells[at] for name, at in columns(header).items()}
+        if "text" in paths:
+            found["meta"] = meta_of(fields)
         nested = {name: path for name, path in paths.items() if name not in found}
         yield Row(source, number, _follow(fields, nested, found), header, cells)
 

@@ -38,19 +38,22 @@ def decode(value: bytes) -> object:
 
 def unwrapped(value: bytes) -> bytes:
     """The bare JSON of an object that `decode` has read."""
-    while (value := _cleaned(value).strip()).startswith(b'"'):
-        value = msgspec.json.decode(value).encode()
+    while (value := _without_prefix(value).strip()).startswith(b'"'):
+        value = msgspec.json.decode(_cleaned(value)).encode()
     return value
 
 
 def decode_exactly(value: bytes) -> object:
     """A number that a float would round is a `Decimal`. Raises `ValueError`."""
-    return msgspec.json.Decoder(float_hook=_number).decode(value)
+    return msgspec.json.Decoder(float_hook=_number).decode(_cleaned(value))
 
 
 def with_field(document: bytes, name: str, value: object) -> bytes:
-    """The object with one field set. The others' values are copied byte for byte."""
-    return encode(_fields(document) | {name: value})
+    """A new field is added to the bare object's own bytes, so even a repeated key stays."""
+    if encode(name) in document and name in (fields := _fields(_cleaned(document))):
+        return encode(fields | {name: value})
+    opened = document[:-1].rstrip()
+    return opened + (b"" if opened == b"{" else b",") + encode({name: value})[1:]
 
 
 def split(document: bytes) -> list[bytes]:
@@ -76,9 +79,12 @@ def _is_valid(value: bytes) -> bool:
     return True
 
 
+def _without_prefix(value: bytes) -> bytes:
+    return value[prefix.end() :] if (prefix := _PREFIX.match(value)) else value
+
+
 def _cleaned(value: bytes) -> bytes:
-    if prefix := _PREFIX.match(value):
-        value = value[prefix.end() :]
+    value = _without_prefix(value)
     if b"\\ud" in value or b"\\uD" in value:
         # Half an emoji, cut upstream, becomes U+FFFD: one code point for one, so offsets hold.
         value = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", value)

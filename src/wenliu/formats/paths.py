@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import jmespath
 import msgspec
 from jmespath.exceptions import JMESPathError
+from jmespath.visitor import TreeInterpreter
 
+from wenliu.formats import json
 from wenliu.schemas.errors import BadMessage
 
 _STEP = re.compile(r'"(?:[^"\\]|\\.)*"|\[[^\]]*\]|(?P<bare>[^.\["]+)')
@@ -41,7 +43,7 @@ class FieldPath:
             if (child := _search(so_far, event)) is None:
                 is_null = isinstance(parent, dict) and step.strip('"') in parent
                 break
-            parent, place = child, f"`{so_far}`"
+            parent, place = _opened(child), f"`{so_far}`"
         cause = f"`{so_far}` is null" if is_null else f"{place} has no `{step}`"
         return Miss(f"The path `{self.name}` finds nothing: {cause}.", is_null)
 
@@ -49,19 +51,38 @@ class FieldPath:
 def request_fields(event: dict[str, Any], text: FieldPath) -> dict[str, Any]:
     """What `make_request` is to read. Beside a nested text, `lang` and `tasks` are not ours."""
     if text.name in event:
-        return event
+        return event if text.name == "text" else event | {"meta": meta_of(event)}
     if (found := text.find(event)) is not None:
-        meta = event.get("meta")
-        fields = {"id": event.get("id"), "meta": meta if isinstance(meta, dict) else None}
-        return fields | {text.name: found}
+        return {"id": event.get("id"), "meta": meta_of(event), text.name: found}
     if "text" in event:  # which is how our own senders write it
         return event
     raise BadMessage("invalid_request", text.miss(event).detail)
 
 
+def meta_of(event: dict[str, Any]) -> dict[Any, Any] | None:
+    """An event that was not written for wenliu may mean something else by the name."""
+    return meta if isinstance(meta := event.get("meta"), dict) else None
+
+
+class _Interpreter(TreeInterpreter):  # type: ignore[misc]
+    def visit_field(self, node: Any, value: object) -> Any:
+        return super().visit_field(node, _opened(value))
+
+
+_evaluate = _Interpreter().visit
+
+
+def _opened(value: object) -> Any:
+    """Debezium writes a MongoDB document, and Filebeat a line of JSON, as a string."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(BadMessage, RecursionError):
+            return json.decode(value.encode())
+    return value
+
+
 def _search(path: str, event: dict[str, Any]) -> Any:
     try:
-        return (parsed := _compile(path)) and parsed.search(event)
+        return (parsed := _compile(path)) and _evaluate(parsed.parsed, event)
     except (JMESPathError, TypeError, RecursionError):  # a function or filter met the wrong type
         return None
 
