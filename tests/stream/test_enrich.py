@@ -22,7 +22,7 @@ def test_events_keep_all_they_came_with_even_through_a_dead_letter(embedded, dep
     delete = b'{"text": "not ours", "payload": {"after": null}}'
     record = {"headers": headers, "timestamp": TIMESTAMP, "partition": 0}
     deployment.produce(delete, None, b'{"payload": {"aftr": 1}}', key="gone", **record)
-    deployment.produce(event, key="kept", topic=second, **record)
+    deployment.produce(event, key="stays", topic=second, **record)
     mistaken = deployment.start_worker(max_message_bytes=2048)
     eventually(lambda: deployment.committed() == 4)
     assert mistaken.logged("`payload` has no `after`")
@@ -36,11 +36,12 @@ def test_events_keep_all_they_came_with_even_through_a_dead_letter(embedded, dep
     records = deployment.records("enriched")
     assert [each.value() for each in records[:2]] == [delete, None]
     assert all((each.headers(), each.timestamp()[1]) == (headers, TIMESTAMP) for each in records)
-    assert (records[3].key(), records[3].value()[: len(event) - 1]) == (b"kept", event[:-1])
+    assert (records[3].key(), records[3].value()[: len(event) - 1]) == (b"stays", event[:-1])
     result = json.loads(records[3].value())["wenliu"]["sentiment"]
     assert (result["id"], result["label"]) == (f"{second}:0:0", "negative")
     eventually(lambda: deployment.committed([second]) == 2)
     assert deployment.committed([first]) == 3
+    assert {each.partition() for each in records} == {0}  # where the key's hash does not lead
     assert "lost none" in deployment.command("loadtest", "--duration=0.1").stdout
 
 

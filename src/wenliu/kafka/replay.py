@@ -6,7 +6,7 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from itertools import groupby
 
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRecord, TopicPartition
 
 from wenliu.kafka.decoding import read_dead_letter
 from wenliu.kafka.headers import (
@@ -76,20 +76,21 @@ async def _resend(letters: list[ConsumerRecord], sender: Sender, replayed: Repla
     originals = defaultdict(list)
     for letter in letters:
         try:
-            topic, original = _original(letter)
-            originals[topic].append(original)
+            place, original = _original(letter)
+            originals[place].append(original)
         except WenliuError as error:
             replayed.give_up(letter, error)
     try:
-        for topic, records in originals.items():
-            replayed.resent += await sender.send(records, topic)
+        for place, records in originals.items():
+            replayed.resent += await sender.send(records, *place)
     except Refused as error:
         if len(letters) > 1:
             raise
         replayed.give_up(letters[0], error)
 
 
-def _original(record: ConsumerRecord) -> tuple[str, Record]:
+def _original(record: ConsumerRecord) -> tuple[TopicPartition, Record]:
+    """To its own partition, as producers differ in how they choose one for a key."""
     letter = read_dead_letter(record)
     if letter.truncated:
         place = f"{letter.topic}:{letter.partition}:{letter.offset}"
@@ -99,4 +100,4 @@ def _original(record: ConsumerRecord) -> tuple[str, Record]:
     own = letter.headers or write_headers({CONTENT_TYPE: letter.content_type, TRACEPARENT: trace})
     timestamp = None if letter.timestamp is None else str(letter.timestamp)
     marks = write_headers({DEFAULT_ID: letter.default_id, TIMESTAMP: timestamp})
-    return letter.topic, (record.key, letter.value, own + marks)
+    return TopicPartition(letter.topic, letter.partition), (record.key, letter.value, own + marks)

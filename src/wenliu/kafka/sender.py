@@ -27,15 +27,19 @@ class Sender:
         self._turns = count()
         self._sending = asyncio.Lock()
 
-    async def send(self, records: Iterable[Record], topic: str | None = None) -> int:
+    async def send(
+        self, records: Iterable[Record], topic: str | None = None, partition: int | None = None
+    ) -> int:
         """Returns how many, once the broker has confirmed them all. Default: the first input."""
         sent, topic = 0, topic or self._settings.topic_for(INPUT)
         for chunk in constrained_batches(records, _ROUND_BYTES, get_len=_size, strict=False):
             async with self._sending:
                 partitions = await self._publisher.partitions(topic)
+                if partition in partitions:
+                    partitions = [partition]
                 await all_or_first_error(
-                    self._publisher.drain(topic, partition, queue, compress=self._compress)
-                    for partition, queue in self._by_partition(chunk, partitions).items()
+                    self._publisher.drain(topic, chosen, queue, compress=self._compress)
+                    for chosen, queue in self._by_partition(chunk, partitions).items()
                 )
             sent += len(chunk)
         return sent
