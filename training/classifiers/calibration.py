@@ -14,7 +14,8 @@ from wenliu.training.classifiers.served import Classifier, Ensemble, Scorer, len
 from wenliu.training.classifiers.validation import Validation
 from wenliu.training.classifiers.vectors import WordVectors
 
-EXIT_COST = 0.0025  # the accuracy that the early exit may lose
+EXIT_COST = 0.001  # the accuracy that the early exit may lose
+_LONG_BIASES = (0.0, -2.0, -4.0, -6.0)
 _MARGINS = (1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
 _THRESHOLDS = (
     0.5,
@@ -38,6 +39,7 @@ def finish(scorer: Scorer, validation: Validation, ngrams: Ngrams | None = None)
     network = Scorer(scorer.vectors.folded(), scorer.network).eval()
     ensemble = blend([ngrams, network] if ngrams else [network], validation)
     if ngrams:
+        _choose_long_bias(ensemble, validation)
         _choose_exit(ensemble, validation)
     manifest, logits = validation.manifest, validation.all_logits(ensemble)
     threshold = max(_THRESHOLDS, key=lambda each: validation.score(logits, each))
@@ -88,6 +90,13 @@ def _fit_weights(parts: Tensor, targets: Array) -> Tensor:
 
     optimizer.step(closure)
     return logs.detach().exp()[[0] * classes.size(1) + [1]].T
+
+
+def _choose_long_bias(ensemble: Ensemble, validation: Validation) -> None:
+    scores = {}
+    for ensemble.long_bias in _LONG_BIASES:
+        scores[ensemble.long_bias] = validation.score(validation.all_logits(ensemble))
+    ensemble.long_bias = max(scores, key=scores.__getitem__)
 
 
 def _choose_exit(ensemble: Ensemble, validation: Validation) -> None:

@@ -36,12 +36,14 @@ class Ensemble(nn.Module):
         self.first, self.others = scorers[0], nn.ModuleList(scorers[1:])
         self.exit_above = math.inf  # the margin, in log odds, at which the first is sure
         self.alone = nn.Parameter(torch.ones(outputs), requires_grad=False)  # its weights then
+        self.long_bias = 0.0  # added to the gate of a long row, which seldom says nothing
         # Each scorer's weights on a short row and on a long one.
         self.weights = nn.Parameter(torch.ones(len(scorers), 2, outputs), requires_grad=False)
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
-        first = self.first(words, pieces, tags, lengths)
-        logits: Tensor = first * self.alone
+        first, shares = self.first(words, pieces, tags, lengths), length_shares(lengths)
+        bias = nn.functional.pad(self.long_bias * shares[:, 1:], [first.size(1) - 1, 0])
+        logits: Tensor = first * self.alone + bias
         rows = (margins(logits) <= self.exit_above).nonzero()[:, 0]
         if rows.numel() == 0:
             return logits
@@ -51,8 +53,8 @@ class Ensemble(nn.Module):
         parts = [first[rows]]
         for scorer in self.others:
             parts.append(scorer(words, pieces, tags, lengths))
-        weights = torch.einsum("rl,slo->sro", length_shares(lengths), self.weights)
-        return logits.index_copy_(0, rows, (torch.stack(parts) * weights).sum(0))
+        weights = torch.einsum("rl,slo->sro", shares[rows], self.weights)
+        return logits.index_copy_(0, rows, (torch.stack(parts) * weights).sum(0) + bias[rows])
 
 
 def margins(logits: Tensor) -> Tensor:
