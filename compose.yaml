@@ -37,7 +37,7 @@ services:
 
   topics:
     <<: *confined
-    image: &worker-image ${REGISTRY:+$REGISTRY/}wenliu:${TAG:-0.1.0}
+    image: &worker-image ${REGISTRY:+$REGISTRY/}wenliu:${TAG:-0.2.0}
     pull_policy: never # the worker service builds it
     command: [create-topics, --partitions=4]
     environment:
@@ -46,7 +46,7 @@ services:
       kafka: { condition: service_healthy }
 
   models:
-    image: ${REGISTRY:+$REGISTRY/}wenliu-models:${TAG:-0.1.0}
+    image: ${REGISTRY:+$REGISTRY/}wenliu-models:${TAG:-0.2.0}
     build: { target: models }
     # Root, as a new volume belongs to it.
     user: "0:0"
@@ -61,7 +61,7 @@ services:
   # Built only on request, for the chart's values-gpu.yaml.
   models-verifier:
     profiles: [gpu]
-    image: ${REGISTRY:+$REGISTRY/}wenliu-models-verifier:${TAG:-0.1.0}
+    image: ${REGISTRY:+$REGISTRY/}wenliu-models-verifier:${TAG:-0.2.0}
     build: { target: models-verifier }
 
   triton:
