@@ -19,7 +19,7 @@ from wenliu.training.typo import blending, corpus, tuning
 from wenliu.training.typo.bert import Bert
 from wenliu.training.typo.dataset import Dataset, gather
 from wenliu.training.typo.injection import Kind, Marked, restyle
-from wenliu.training.typo.predictions import choose_threshold
+from wenliu.training.typo.predictions import FALSE_ALARMS, choose_threshold
 from wenliu.training.typo.tuning import LowRank
 from wenliu.training.typo.verifier import Adapter, Features, checksum, export_verifier
 
@@ -57,7 +57,8 @@ def build(data: Path, repository: Path, work: Path) -> None:
         for name, rows in blended_sets(dataset, validation).items()
     }
     blend = blending.fit_blend(list(examples.values()))
-    threshold = choose_threshold({name: each.predictions(blend) for name, each in examples.items()})
+    predictions = {name: each.predictions(blend) for name, each in examples.items()}
+    threshold = choose_threshold(predictions, FALSE_ALARMS | {"chat": 0.008})
     halved = {name: weights.half().cpu() for name, weights in changes.state_dict().items()}
     adapter = Adapter(base, halved, blend.state_dict(), threshold)
     save_whole(vars(adapter), work / "adapter.pt")

@@ -57,9 +57,11 @@ def true_edits(row: Row) -> list[Edit]:
     return differences(text, corrected, aligned=len(text) == len(corrected))
 
 
-def choose_threshold(validation: Mapping[str, Predictions]) -> float:
-    """The threshold of the best mean strict F1, among those that keep to `FALSE_ALARMS`."""
-    limits = (each.threshold_for(FALSE_ALARMS.get(name, 1)) for name, each in validation.items())
+def choose_threshold(
+    validation: Mapping[str, Predictions], rates: Mapping[str, float] = FALSE_ALARMS
+) -> float:
+    """The threshold of the best mean strict F1, among those that keep to the `rates`."""
+    limits = (each.threshold_for(rates.get(name, 1)) for name, each in validation.items())
     lowest = max(limits)
     return max(
         [threshold for threshold in THRESHOLDS if threshold >= lowest] or [lowest],
