@@ -59,6 +59,8 @@ def test_aspect_runs_only_where_it_is_named(wenliu):
         ("请问什么时候发货", "sentiment", "no_opinion"),
         ("请问什么时候发货", "question", "TIME"),
         ("房间很干净，下次还来", "question", "not_a_question"),
+        ("快递到哪里了", "question", "LOC"),
+        ("发了没", "question", "DES"),
         ("没有了，谢谢", "sentiment", "no_opinion"),
         ("好的", "sentiment", "no_opinion"),
         ("坏了可以保修吗", "sentiment", "no_opinion"),

@@ -1,6 +1,7 @@
 """The command line, as a process."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -59,7 +60,8 @@ def test_torchs_idle_threads_do_not_spin(rules_repository, monkeypatch):
     monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
     monkeypatch.setenv("OMP_DISPLAY_ENV", "VERBOSE")
     ended = wenliu("analyze", "--text=好", model_repo=rules_repository)
-    assert "GOMP_SPINCOUNT = '0'" in ended.stderr
+    # As GNU's OpenMP reports it, or LLVM's.
+    assert re.search("GOMP_SPINCOUNT = '0'|KMP_BLOCKTIME='0", ended.stderr)
 
 
 def test_help_loads_no_heavy_library():

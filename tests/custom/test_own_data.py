@@ -102,7 +102,7 @@ def test_training_again_adds_a_version_and_warns_if_it_is_worse(intent, tmp_path
 
 
 def test_an_interrupted_export_leaves_the_repository_as_it_was(intent, tmp_path, monkeypatch):
-    def interrupt(_, file):
+    def interrupt(_, file, *__):
         file.write_bytes(b"half")
         raise KeyboardInterrupt
 
