@@ -48,7 +48,7 @@ async def main(state: str) -> None:
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     with (
-        patch("wenliu.text.segment._tagger", cache(lambda _: PythonJieba())),
+        patch("wenliu.text.segment._tagger", cache(lambda _: PythonJieba().tag)),
         tempfile.TemporaryDirectory() as folder,
     ):
         asyncio.run(main(folder))

@@ -48,7 +48,7 @@ async def main() -> None:
         messages = [msgspec.msgpack.decode(record.value) for record in records]
         rows = messages[0][ROWS_FIELD]
 
-        def in_arrival_order(lengths: Array) -> list[Array]:
+        def in_arrival_order(lengths: Array, *_: int, **__: int) -> list[Array]:
             return np.split(np.arange(len(lengths)), range(rows, len(lengths), rows))
 
         with patch("wenliu.engines.group_by_length", in_arrival_order):
