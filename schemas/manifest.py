@@ -36,6 +36,13 @@ class Gate(Frozen):
     threshold: float
 
 
+class ValidationProfile(Frozen):
+    """How the model answered its validation texts, against which live answers show drift."""
+
+    shares: dict[str, float] = Field(description="Of texts, by label or by reason for a skip.")
+    confidence: float = Field(description="The mean `probability` of the texts not skipped.")
+
+
 class TaskManifest(Frozen):
     format: Literal[1] = 1
     kind: str
@@ -55,6 +62,7 @@ class ClassifierManifest(TaskManifest):
     labels: tuple[str, ...] = Field(description="The label of each logit; repeats are summed.")
     fine_labels: tuple[str, ...] = Field((), description="The fine label of each logit, if any.")
     gate: Gate | None = None
+    validation: ValidationProfile | None = None
 
 
 class TypoManifest(TaskManifest):
