@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, NotRequired
 
+import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
@@ -44,6 +45,19 @@ class Request(BaseModel):
         None, description="Default: decided from the script."
     )
     meta: dict[Any, Any] | None = Field(None, description="Echoed in each result.")
+
+
+class PlainRequest(msgspec.Struct, gc=False):
+    """A `Request` that needs nothing converted, which a worker reads at a tenth of the cost."""
+
+    text: Annotated[str, msgspec.Meta(max_length=MAX_TEXT_CHARACTERS)]
+    id: str | int | None = None
+    tasks: Annotated[list[str], msgspec.Meta(min_length=1, max_length=MAX_TASKS)] | None = None
+    lang: Language | None = None
+    meta: dict[Any, Any] | None = None
+
+
+AnyRequest = Request | PlainRequest
 
 
 # Results are typed dictionaries: they go to the encoder as they are, with no model to dump.

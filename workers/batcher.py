@@ -15,16 +15,16 @@ from more_itertools import partition
 from wenliu.analyzer import Outcome
 from wenliu.api import BATCH_CHARACTERS, batches, cost
 from wenliu.runtime.concurrency import all_or_first_error
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import AnyRequest
 from wenliu.workers import metrics
 
-Analyze = Callable[[Sequence[Request]], Awaitable[list[Outcome]]]
+Analyze = Callable[[Sequence[AnyRequest]], Awaitable[list[Outcome]]]
 
 LONG_CHARACTERS = 1000
 _FULL_CHARACTERS = 4 * BATCH_CHARACTERS
 
 
-def is_long(request: Request) -> bool:
+def is_long(request: AnyRequest) -> bool:
     return len(request.text) > LONG_CHARACTERS
 
 
@@ -33,7 +33,7 @@ class _Job:
     """Requests of one caller that are all short or all long, and fit in a batch."""
 
     queue: "_Queue"
-    requests: Sequence[Request]
+    requests: Sequence[AnyRequest]
     cost: int
     outcomes: asyncio.Future[list[Outcome]] = field(default_factory=asyncio.Future)
     overdue: bool = False
@@ -76,12 +76,12 @@ class Batcher:
     def is_idle(self) -> bool:
         return not self._batches
 
-    def is_full(self, requests: Sequence[Request]) -> bool:
+    def is_full(self, requests: Sequence[AnyRequest]) -> bool:
         """Whether a source that can turn these requests away should do so."""
         queues = (self._long if long else self._short for long in set(map(is_long, requests)))
         return any(queue.cost >= _FULL_CHARACTERS for queue in queues)
 
-    async def answer(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def answer(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         """An outcome for each request. Raises what `analyze` raises on a batch that holds one."""
         await self._listening.wait()  # a channel drops what nobody listens for
         lengths = list(map(is_long, requests))
@@ -93,7 +93,7 @@ class Batcher:
         outcomes = iter(answered), iter(answered[len(short) :])
         return [next(outcomes[own]) for own in lengths]
 
-    async def _submit(self, queue: _Queue, requests: Sequence[Request]) -> list[_Job]:
+    async def _submit(self, queue: _Queue, requests: Sequence[AnyRequest]) -> list[_Job]:
         """Does not suspend, so `is_full` counts every caller of a burst."""
         jobs, unplaced = [], iter(requests)
         for costs in batches(map(cost, requests), int, queue.batch_cost):

@@ -9,7 +9,7 @@ from aiokafka import ConsumerRecord, TopicPartition
 
 from wenliu.runtime.concurrency import first_to_finish
 from wenliu.schemas.errors import SchemaNeeded
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import AnyRequest
 from wenliu.workers import metrics
 from wenliu.workers.batcher import Batcher, is_long
 from wenliu.workers.consumer import GroupConsumer, open_consumer
@@ -24,7 +24,7 @@ from wenliu.workers.tracing import Tracing
 _SETTLE_SECONDS = 4
 _WATCH_SECONDS = 1
 
-_Asked = Sequence[tuple[Message, Request]]
+_Asked = Sequence[tuple[Message, AnyRequest]]
 
 
 class Delivery:
@@ -100,7 +100,7 @@ class Delivery:
             await asyncio.sleep(0)  # a fetch from a backlog never suspends
 
     def _accept(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
-        short: list[tuple[Message, Request]] = []
+        short: list[tuple[Message, AnyRequest]] = []
         undecoded = []
         for partition, records in fetched.items():
             messages = list(map(to_message, records))

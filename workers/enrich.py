@@ -23,7 +23,7 @@ from wenliu.kafka.headers import (
 )
 from wenliu.kafka.publisher import Headers, Record
 from wenliu.schemas.errors import BadMessage
-from wenliu.schemas.messages import ENRICHED, RESULTS_FIELD, Request, Result
+from wenliu.schemas.messages import ENRICHED, RESULTS_FIELD, AnyRequest, Request, Result
 from wenliu.workers import metrics
 from wenliu.workers.ledger import Event, Message
 from wenliu.workers.records import RecordCodec, default_id_of, timestamp_of, warn_of
@@ -53,7 +53,7 @@ class EnrichingCodec(RecordCodec):
                 raise self._too_large(size)
         return {ENRICHED: (record.key, value, _headers_of(message), timestamp_of(message))}
 
-    def _request(self, message: Message) -> Request | None:
+    def _request(self, message: Message) -> AnyRequest | None:
         if message.record.value is None:
             return _passed_through(message)
         if OWN_REQUEST in message.headers:  # from `send` or the load test, which know no paths
@@ -95,9 +95,8 @@ class EnrichingCodec(RecordCodec):
         message.event = Event(output, value, is_as_sent)
         return event
 
-    def _own_request(self, message: Message) -> Request | None:
-        request = super()._request(message)
-        assert request
+    def _own_request(self, message: Message) -> Request:
+        request = self._validated(message)
         if self._format == "avro":
             assert self._registry
             schema, value = self._registry.as_event(request)
@@ -120,7 +119,7 @@ class EnrichingCodec(RecordCodec):
         return value
 
 
-def _passed_through(message: Message) -> Request | None:
+def _passed_through(message: Message) -> AnyRequest | None:
     metrics.PASSED_THROUGH.inc()
     message.outcome = []
     return None

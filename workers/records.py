@@ -15,6 +15,7 @@ from wenliu.formats.codec import (
     decode_fields,
     encode,
     make_request,
+    plain_request,
 )
 from wenliu.formats.paths import FieldPath, Miss, request_fields
 from wenliu.kafka.headers import (
@@ -30,7 +31,7 @@ from wenliu.kafka.headers import (
 from wenliu.kafka.publisher import Headers, Record
 from wenliu.kafka.unpacking import MAX_RECORD_BYTES
 from wenliu.schemas.errors import BadMessage
-from wenliu.schemas.messages import DeadLetter, Request, Result
+from wenliu.schemas.messages import AnyRequest, DeadLetter, Request, Result
 from wenliu.workers.ledger import Message
 from wenliu.workers.logs import fields
 from wenliu.workers.settings import Configuration
@@ -52,11 +53,12 @@ class RecordCodec:
         self._kafka, self._registry = configuration.kafka, registry
         self._text, self._id = FieldPath(worker.text_field), FieldPath(worker.id_field)
         self._has_paths = (worker.text_field, worker.id_field) != ("text", "id")
+        self._may_be_plain = not (self._has_paths or registry)
         self._format = worker.output_format or ("json" if self._kafka.enrich else "msgpack")
         self._max_bytes = configuration.kafka.max_message_bytes
         self._plain_headers = write_headers({CONTENT_TYPE: CONTENT_TYPES[self._format]})
 
-    def decode(self, message: Message) -> Request | None:
+    def decode(self, message: Message) -> AnyRequest | None:
         """A message that holds no request has its outcome at once."""
         try:
             return self._request(message)
@@ -106,7 +108,15 @@ class RecordCodec:
         headers = write_headers({CONTENT_TYPE: CONTENT_TYPES[written_as]}) + _trace_of(message)
         return None if bare else record.key, encode(letter.model_dump(), written_as), headers
 
-    def _request(self, message: Message) -> Request | None:
+    def _request(self, message: Message) -> AnyRequest | None:
+        value, content_type = message.record.value, message.headers.get(CONTENT_TYPE)
+        if self._may_be_plain and value and (request := plain_request(value, content_type)):
+            if request.id is None:
+                request.id = default_id_of(message)
+            return request
+        return self._validated(message)
+
+    def _validated(self, message: Message) -> Request:
         record, name = message.record, self._text.name
         if self._registry and (framed := self._registry.unframe(record)):
             event = as_fields(framed.decode(), name)

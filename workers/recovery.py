@@ -9,7 +9,7 @@ from more_itertools import divide
 
 from wenliu.analyzer import Outcome
 from wenliu.schemas.errors import BadMessage
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import AnyRequest
 from wenliu.workers.health import Health
 from wenliu.workers.replicas import Interrupted, Replicas
 
@@ -23,18 +23,18 @@ class Recovery:
         self._replicas, self._health = replicas, health
         self._searching = asyncio.Lock()  # so that one batch is not blamed for another's crash
 
-    async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def analyze(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         """Takes as long as Triton is away."""
         if not isinstance(outcomes := await self._attempt(requests, probe=False), Interrupted):
             return outcomes
         async with self._searching:
             return await self._in_parts(requests)
 
-    async def _in_parts(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def _in_parts(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         parts = [list(part) for part in divide(min(_PARTS, len(requests)), requests)]
         return [outcome for part in parts for outcome in await self._part(part)]
 
-    async def _part(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def _part(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         """A failure counts only against a replica that has just passed its probe."""
         for tried in range(_TRIES_ALONE):
             # Out of step with other workers, which may be trying a text that crashes Triton.
@@ -47,7 +47,7 @@ class Recovery:
         return [BadMessage("inference_failed", detail)]
 
     async def _attempt(
-        self, requests: Sequence[Request], *, probe: bool
+        self, requests: Sequence[AnyRequest], *, probe: bool
     ) -> list[Outcome] | Interrupted:
         try:
             attempt = partial(self._replicas.analyze, requests, probe=probe)

@@ -19,7 +19,7 @@ from wenliu.engines import Engine, Model
 from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.schemas.manifest import Manifest
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import AnyRequest
 from wenliu.settings import ModelSettings, TritonSettings
 from wenliu.tensors.arrays import Array, Tensors
 from wenliu.workers import metrics
@@ -89,7 +89,7 @@ class Replicas:
         return self._tasks
 
     async def analyze(
-        self, requests: Sequence[Request], *, probe: bool = False, any_task: bool = False
+        self, requests: Sequence[AnyRequest], *, probe: bool = False, any_task: bool = False
     ) -> list[Outcome]:
         """Raises `Unavailable` if no replica can begin, and `Interrupted` if one cannot finish.
 

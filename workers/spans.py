@@ -22,7 +22,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from wenliu.analyzer import Outcome
 from wenliu.kafka.headers import TRACEPARENT
 from wenliu.schemas.errors import BadMessage
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import AnyRequest
 from wenliu.workers import metrics
 from wenliu.workers.batcher import Analyze
 from wenliu.workers.ledger import HELD_MESSAGES, Message
@@ -70,7 +70,7 @@ class Spans(Tracing):
                 message.headers = message.headers | {TRACEPARENT: carried[TRACEPARENT]}
 
     @contextmanager
-    def asking(self, asked: Sequence[tuple[Message, Request]]) -> Iterator[None]:
+    def asking(self, asked: Sequence[tuple[Message, AnyRequest]]) -> Iterator[None]:
         spans = {id(request): message.span for message, request in asked if message.span}
         self._asked |= spans
         try:
@@ -80,7 +80,7 @@ class Spans(Tracing):
                 del self._asked[key]
 
     def around(self, analyze: Analyze) -> Analyze:
-        async def traced(requests: Sequence[Request]) -> list[Outcome]:
+        async def traced(requests: Sequence[AnyRequest]) -> list[Outcome]:
             spans = [span for each in requests if (span := self._asked.get(id(each)))]
             with self._batch("analyze batch", spans, len(requests)):
                 return await analyze(requests)

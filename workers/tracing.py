@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from wenliu.schemas.errors import WenliuError, needs_extra
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import AnyRequest
 from wenliu.workers.batcher import Analyze
 from wenliu.workers.ledger import Message
 
@@ -21,7 +21,7 @@ class Tracing:
     def received(self, messages: Sequence[Message]) -> None:
         pass
 
-    def asking(self, asked: Sequence[tuple[Message, Request]]) -> AbstractContextManager[object]:
+    def asking(self, asked: Sequence[tuple[Message, AnyRequest]]) -> AbstractContextManager[object]:
         return nullcontext()
 
     def around(self, analyze: Analyze) -> Analyze:

@@ -15,7 +15,7 @@ from wenliu.engines import Engine, Model
 from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import BadMessage, InferenceFailed, Unavailable, WenliuError
 from wenliu.schemas.manifest import Segmenter, TaskManifest
-from wenliu.schemas.messages import Request, Result
+from wenliu.schemas.messages import AnyRequest, Result
 from wenliu.settings import ModelSettings
 from wenliu.tasks import KINDS, Finding, Task
 from wenliu.tensors.arrays import Array
@@ -87,7 +87,7 @@ class Analyzer:
         narrowed.every_task = tuple(t for t in self.every_task if t in narrowed.tasks or t in named)
         return narrowed
 
-    async def analyze(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def analyze(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         """For each request, a result for each of its tasks, or why it cannot have them.
 
         A request on which a model raises is found by halving the batch. A model that fails its
@@ -116,7 +116,7 @@ class Analyzer:
     def _in_use(self) -> list[Task[Any]]:
         return [task for (name, _), task in self._tasks.items() if name in self.tasks]
 
-    async def _analyze_together(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def _analyze_together(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         if not requests:
             return []
         with self._stopwatch("segment"):
@@ -130,12 +130,12 @@ class Analyzer:
             outcomes.update(zip(indices, answered, strict=True))
         return [outcomes[index] for index in range(len(requests))]
 
-    def _plan(self, requests: Sequence[Request]) -> tuple[_Routes, list[_Job]]:
+    def _plan(self, requests: Sequence[AnyRequest]) -> tuple[_Routes, list[_Job]]:
         text = normalise([request.text for request in requests])
         routes = self._route(requests, detect_languages(text))
         return routes, _segment(text, self._share_out(routes))
 
-    def _route(self, requests: Sequence[Request], languages: Sequence[str]) -> _Routes:
+    def _route(self, requests: Sequence[AnyRequest], languages: Sequence[str]) -> _Routes:
         routes = defaultdict(list)
         for index, (request, detected) in enumerate(zip(requests, languages, strict=True)):
             language = detected if detected == "empty" else request.lang or detected
@@ -162,7 +162,7 @@ class Analyzer:
     def _answer(
         self,
         route: _Route,
-        requests: Sequence[Request],
+        requests: Sequence[AnyRequest],
         findings: Mapping[Task[Any], Iterator[Finding]],
     ) -> Sequence[Outcome]:
         if refusal := self._refusal(route):

@@ -14,7 +14,7 @@ from wenliu.analyzer import Analyzer, Outcome, Stopwatch
 from wenliu.engines import SHIPPED_MODELS, Engine
 from wenliu.formats.codec import make_request
 from wenliu.schemas.errors import BadMessage, needs_extra
-from wenliu.schemas.messages import Language, Request, Result
+from wenliu.schemas.messages import AnyRequest, Language, Request, Result
 from wenliu.settings import ModelSettings, TritonSettings
 
 T = TypeVar("T")
@@ -26,9 +26,9 @@ BATCH_CHARACTERS = 200_000
 _LEAST_COST = BATCH_CHARACTERS // BATCH_TEXTS + 1
 
 
-def cost(request: Request | BadMessage) -> int:
+def cost(request: AnyRequest | BadMessage) -> int:
     """In characters. No text is so cheap that a batch could hold over `BATCH_TEXTS`."""
-    return max(len(request.text) if isinstance(request, Request) else 0, _LEAST_COST)
+    return max(0 if isinstance(request, BadMessage) else len(request.text), _LEAST_COST)
 
 
 def batches(

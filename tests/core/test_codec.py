@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wenliu.formats.codec import decode_fields, encode, make_request
+from wenliu.formats.codec import decode_fields, encode, make_request, plain_request
 from wenliu.schemas import json_schemas
 from wenliu.schemas.errors import BadMessage
-from wenliu.schemas.messages import Request
+from wenliu.schemas.messages import PlainRequest, Request
 
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text(max_size=5),
@@ -189,3 +189,60 @@ def test_the_committed_json_schemas_are_those_of_the_models():
     assert committed == json_schemas.generate(), "run `make schemas`"
     for schema in committed.values():
         jsonschema.Draft202012Validator.check_schema(json.loads(schema))
+
+
+def read(decoder, value):
+    try:
+        request = decoder(value)
+    except BadMessage as error:
+        return error.reason
+    return request and repr([getattr(request, name) for name in Request.model_fields])
+
+
+def assert_read_alike(value):
+    plain = read(lambda value: plain_request(value, None), value)
+    assert plain in (
+        None,
+        read(lambda value: make_request(decode_fields(value, None), None), value),
+    )
+
+
+def test_a_plain_request_has_the_fields_of_any_other():
+    fields = {"text": "好", "id": 1, "tasks": ["typo"], "lang": "zh", "meta": {"a": [1.0]}}
+    assert fields.keys() == Request.model_fields.keys()
+    for name in ("json", "msgpack"):
+        assert plain_request(encode(fields | {"other": 1}, name), None) == PlainRequest(**fields)
+
+
+NEAR_MISSES = st.sampled_from(
+    ["zh", "zh-CN", "fr", 1.0, b"bytes", [], ["typo"] * 100, ["typo"] * 101, {1: 2}, 2**64 - 1]
+) | st.sampled_from([100_000, 100_001]).map("好".__mul__)
+
+
+@given(
+    st.dictionaries(st.sampled_from(list(Request.model_fields)), VALUES | NEAR_MISSES, max_size=2)
+)
+def test_what_is_read_as_a_plain_request_is_read_alike_in_full(fields):
+    for name in ("json", "msgpack"):
+        assert_read_alike(encode({"text": ""} | fields, name))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        rb'{"text": "\ud83d"}',
+        b'{"text": "\xff"}',
+        b'{"text": "a", "text": "b"}',
+        b'{"text": "a"} {}',
+        b'{"text": "a", "id": 123456789012345678901234567890}',
+        b'{"text": "a", "meta": {"a": 1e999}}',
+        b"\x81\xa4text\xa1\xff",
+        b"\x81\xa4text\xa1a\x00",
+        b"\x82\xa4text\xa1a\xa4meta\x81\x80\x01",
+        b"\x82\xa4text\xa1a\xa4meta\x81\x91\x01\x01",
+        *map(nested, (32, 33, 100_000)),
+    ],
+    ids=lambda value: repr(value[:40]),
+)
+def test_odd_bytes_are_not_read_otherwise_as_a_plain_request(value):
+    assert_read_alike(value)

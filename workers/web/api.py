@@ -9,7 +9,7 @@ from aiohttp import web
 from wenliu.analyzer import Outcome
 from wenliu.formats.codec import as_fields, decode_value, encode, make_request, too_large
 from wenliu.schemas.errors import BadMessage, Unavailable
-from wenliu.schemas.messages import MAX_VALUE_BYTES, Request
+from wenliu.schemas.messages import MAX_VALUE_BYTES, AnyRequest, Request
 from wenliu.tasks import labels_of
 from wenliu.workers import metrics
 from wenliu.workers.batcher import Batcher
@@ -63,7 +63,7 @@ class Api:
         finally:
             self._held_bytes -= size
 
-    async def _analyze_batch(self, requests: Sequence[Request]) -> list[Outcome]:
+    async def _analyze_batch(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         """Callers do not wait out an outage, but one replica that stops should not fail them."""
         self._require_models()
         try:

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import chain
 from types import ModuleType
 from typing import Any, Literal
@@ -17,11 +18,13 @@ from wenliu.schemas.messages import (
     MAX_TEXT_CHARACTERS,
     MAX_VALUE_BYTES,
     DeadLetter,
+    PlainRequest,
     Request,
 )
 
 READERS = (msgpack, json, binary, text)  # asked in this order
 _BY_CONTENT_TYPE = {name: reader for reader in READERS for name in reader.CONTENT_TYPES}
+_PLAIN_DECODERS = {reader: reader.decode_plain for reader in (msgpack, json)}
 
 Schemaless = Literal["msgpack", "json"]
 Format = Literal[Schemaless, "avro"]
@@ -32,6 +35,19 @@ CONTENT_TYPES: Mapping[Format, str] = {
 }
 ENCODERS = {"msgpack": msgpack.encode, "json": json.encode}
 _NOT_ENCODABLE = TypeError, OverflowError, ValueError, RecursionError
+
+
+def plain_request(value: bytes, content_type: str | None) -> PlainRequest | None:
+    """Decoded and checked in one pass. For any other value, `make_request` has the last word."""
+    if not (decode := _PLAIN_DECODERS.get(reader_for(value, content_type))):
+        return None
+    try:
+        request: PlainRequest = decode(value)
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return None
+    if request.meta:
+        _check_meta(request.meta)
+    return request
 
 
 def decode_fields(
@@ -138,6 +154,7 @@ def _not_encodable(subject: str, output_format: str, error: Exception) -> BadMes
     return BadMessage("result_not_encodable", detail)
 
 
+@lru_cache(16)
 def _declared(content_type: str) -> ModuleType:
     name = content_type.partition(";")[0].strip('" \t').lower()  # Spring writes it in quotes
     try:

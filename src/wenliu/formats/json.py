@@ -6,9 +6,11 @@ from decimal import Decimal
 import msgspec
 
 from wenliu.schemas.errors import BadMessage
+from wenliu.schemas.messages import PlainRequest
 
 CONTENT_TYPES = ("application/json",)
 encode = msgspec.json.Encoder(decimal_format="number").encode
+decode_plain = msgspec.json.Decoder(PlainRequest).decode
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 _PREFIX = re.compile(rb"\xef\xbb\xbf|\0....(?=\s*\{)", re.DOTALL)

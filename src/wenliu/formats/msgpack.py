@@ -6,10 +6,12 @@ from typing import Any
 import msgspec
 
 from wenliu.schemas.errors import BadMessage
+from wenliu.schemas.messages import PlainRequest
 
 CONTENT_TYPES = ("application/msgpack", "application/x-msgpack")
 encode = msgspec.msgpack.encode
 recognises = re.compile(rb"[\x80-\x8f\xde\xdf]").match  # a map's first byte
+decode_plain = msgspec.msgpack.Decoder(PlainRequest).decode
 _fields = msgspec.msgpack.Decoder(dict[Any, msgspec.Raw]).decode
 _HEADER_BYTES = {0xDE: 3, 0xDF: 5}  # a map of under 16 fields has its count in its first byte
 
