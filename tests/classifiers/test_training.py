@@ -86,7 +86,7 @@ def test_the_network_reads_only_the_rows_of_which_the_first_scorer_is_unsure():
     torch.testing.assert_close(logits, torch.tensor([[0.0, 0, 3], [9, 1, -5], [0, 3, -3]]))
 
 
-def test_finishing_calibrates_the_probabilities():
+def test_finishing_calibrates_the_probabilities_and_records_them():
     classes, words = ["no", "yes"], [f"word{n}" for n in range(40)]
     taught = [{"text": f"{label} {word}", "label": label} for label in classes for word in words]
     # A fifth of the validation labels contradict the datasets.
@@ -117,6 +117,9 @@ def test_finishing_calibrates_the_probabilities():
         torch.from_numpy(validation.logits(served.scorer, "noisy")[:, :2]).softmax(1).amax(1)
     )
     assert confidences.mean() == pytest.approx(0.8, abs=0.03)
+    recorded = ClassifierManifest.model_validate_json(served.manifest.numpy().tobytes()).validation
+    assert recorded.shares == {"no": 0.5, "yes": 0.5}
+    assert recorded.confidence == pytest.approx(float(confidences.mean()), abs=1e-3)
 
 
 def test_copies_of_a_text_are_held_out_together():

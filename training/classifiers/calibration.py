@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wenliu.tasks.classifier.tally import Tally
+from wenliu.tasks.classifier.task import interpret
 from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.ngrams import Ngrams
 from wenliu.training.classifiers.served import Classifier, Ensemble, Scorer, length_shares, margins
@@ -46,6 +48,8 @@ def finish(scorer: Scorer, validation: Validation, ngrams: Ngrams | None = None)
     if manifest.gate:
         gate = manifest.gate.model_copy(update={"threshold": threshold})
         manifest = manifest.model_copy(update={"gate": gate})
+    answers = Tally.of(interpret(manifest, np.concatenate([*logits.values()])))
+    manifest = manifest.model_copy(update={"validation": answers.profile()})
     scores = ", ".join(f"{k} {v:.1%}" for k, v in validation.accuracies(logits, threshold).items())
     print(f"validation, skipping above {threshold}: {scores}", file=sys.stderr)
     return Classifier(manifest, ensemble)
