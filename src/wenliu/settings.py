@@ -223,6 +223,23 @@ class InputSettings(FileSettings):
     id_field: str | None = Field(None, description="The id's column, field or path.")
 
 
+class LlmSettings(Settings):
+    """LLM"""
+
+    llm: Url = Field(None, description="The base of an OpenAI-compatible API: https://HOST/v1.")
+    llm_model: str | None = Field(None, description="The model's name in that API.")
+    llm_temperature: float = Field(0, ge=0, le=2, description="Some reasoning models need 1.")
+    llm_timeout: float = Field(120, gt=0, description="Seconds that one answer may take.")
+    llm_proxy: Url = Field(None, description="A proxy's URL. HTTPS_PROXY is not read.")
+    concurrency: int = Field(8, ge=1, le=100, description="The most requests at a time.")
+
+    @model_validator(mode="after")
+    def _check_llm(self) -> Self:
+        if not (self.llm and self.llm_model):
+            raise ValueError("Name the LLM with --llm URL and --llm-model NAME")
+        return self
+
+
 def reveal(secret: SecretStr | None, file: Path | None) -> str | None:
     """A file is read at each connection, so a rotated secret needs no restart."""
     if file:

@@ -57,7 +57,7 @@ def read_examples(
             for field in ("text", "corrected"):
                 make_request({field: example.get(field) or ""}, row.line, field)
             if "label" in required:
-                example["label"] = _label(example.get("label"))
+                example["label"] = as_label(example.get("label"))
             if blank := [field for field in required if not (example.get(field) or "").strip()]:
                 name = "corrected text" if blank[0] == "corrected" else blank[0]
                 raise BadMessage("invalid_request", f"The {name} is missing.")
@@ -69,13 +69,14 @@ def read_examples(
     return examples
 
 
-def _label(value: object) -> str:
+def as_label(value: object) -> str:
     """One spelling for a label with stray spaces, or a number that was saved as 1.0."""
     if isinstance(value, (list, dict)):
         raise BadMessage("invalid_request", "A row has one label, a string or a number.")
     label = "" if value is None else " ".join(str(value).split())
     if printable(label) != label:  # it would reach terminals, cards and metrics
         raise BadMessage("invalid_request", f"The label {label[:40]!r} holds a control character.")
+    label = re.sub("^'(?=[-=+@－＝＋＠])", "", label)  # in a CSV, this kept it from being a formula
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 

@@ -1,0 +1,1 @@
+"""`wenliu label`: have an LLM label the rows of a file."""
