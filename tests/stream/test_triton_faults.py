@@ -65,9 +65,9 @@ def test_a_frozen_triton_is_waited_for_with_bounded_work(embedded, deploy, rules
 def test_a_text_that_brings_triton_down_harms_only_itself(embedded, deploy, rules_triton, harm):
     async def look(data):
         if "龘".encode("utf-32-le") in data:
-            if harm == "stops":
-                raise ConnectionResetError
-            await asyncio.sleep(1.1)
+            if harm == "stalls":
+                await asyncio.sleep(1.5)
+            raise ConnectionResetError
 
     with entered(relay(rules_triton.port, look)) as triton:
         deployment = deploy(embedded, SimpleNamespace(address=triton.address))

@@ -1,10 +1,11 @@
 """A real Triton that a test can stop, freeze and start again."""
 
+import asyncio
 import os
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager
 
 import grpc
 import pytest
@@ -28,7 +29,7 @@ class Triton(ExitStack):
         return self
 
     def start(self):
-        self._process = self.enter_context(entered(local_triton(*self._options)))
+        self.enter_context(entered(self._supervised()))
 
     def kill(self):
         os.killpg(self._process.pid, signal.SIGKILL)
@@ -41,6 +42,26 @@ class Triton(ExitStack):
             yield
         finally:
             os.killpg(self._process.pid, signal.SIGCONT)
+
+    @asynccontextmanager
+    async def _supervised(self):
+        """Restarted after a crash, as its pod would be.
+
+        Triton 2.51 now and then crashes when a call is cancelled just as it arrives
+        (triton-inference-server/server#8034), which any test that kills a worker can cause.
+        """
+
+        async def restart_after_crashes(running):
+            while await self._process.wait() != -signal.SIGKILL:
+                await running.aclose()
+                self._process = await running.enter_async_context(local_triton(*self._options))
+
+        async with AsyncExitStack() as running:
+            self._process = await running.enter_async_context(local_triton(*self._options))
+            supervisor = asyncio.create_task(restart_after_crashes(running))
+            yield
+            supervisor.cancel()
+            await asyncio.wait([supervisor])
 
 
 class HoldingProxy(grpc.GenericRpcHandler):

@@ -23,6 +23,10 @@ def free_port(port: int = 0, option: str = "") -> int:
     """The port if nothing listens on it, or any free one for 0."""
     try:
         with socket.create_server((LOOPBACK, port)) as server:
+            # A closed connection keeps the system from handing the port to anyone else for a
+            # minute, while a server that asks for it by number still gets it.
+            with socket.create_connection(server.getsockname()):
+                server.accept()[0].close()
             return int(server.getsockname()[1])
     except OSError as error:
         cause = os.strerror(error.errno or 0)
