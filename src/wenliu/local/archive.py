@@ -9,6 +9,7 @@ import os
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Any, NamedTuple
 
@@ -38,6 +39,7 @@ class Archive:
         self._file, self._size = file.fileno(), 0
         self._batches: defaultdict[tuple[str, int], list[_Batch]] = defaultdict(list)
         self._producing = asyncio.Lock()  # keeps each partition's batches in order
+        self._grown = asyncio.Condition()
 
     async def answer(self, key: int, version: int, body: bytes, forward: Forward) -> bytes:
         """The response to a request, given `forward`, which gets the mock's."""
@@ -58,23 +60,33 @@ class Archive:
             positions = {key: await self._store(batch) for key, batch in batches.items()}
             response = await forward()
             for key, (_, error, first, *_) in _partitions(_decode(request, response)).items():
-                stored = self._batches[key]
                 # A batch that is sent again is confirmed with no new offset.
-                if key in batches and not error and first >= (stored[-1].end if stored else 0):
+                if key in batches and not error and first >= self._end(key):
                     end = first + int.from_bytes(batches[key][_RECORD_COUNT])
-                    stored.append(_Batch(first, end, positions[key], len(batches[key])))
+                    self._batches[key].append(_Batch(first, end, positions[key], len(batches[key])))
+        async with self._grown:
+            self._grown.notify_all()
         return response
 
     async def _fetch(self, request: Any, forward: Forward) -> bytes:
-        wanted, response = _partitions(request), _decode(request, await forward())
+        wanted = _partitions(request)
+        at = 2 if request.API_VERSION >= 9 else 1  # the offset; 9 adds a leader epoch before it
+
+        def has_news() -> bool:
+            return any(row[at] != self._end(key) for key, row in wanted.items())
+
+        with suppress(TimeoutError):
+            async with self._grown, asyncio.timeout(request.max_wait_time / 1000):
+                await self._grown.wait_for(has_news)
+        answer = await forward()
+        response, amended = _decode(request, answer), False
         for topic, rows in response.topics:
             for index, (partition, error, *marks, _) in enumerate(rows):
                 if error == OffsetOutOfRangeError.errno:
                     row = wanted[topic, partition]
-                    start = row[2 if request.API_VERSION >= 9 else 1]  # 9 adds a leader epoch
-                    if records := self._load(self._batches[topic, partition], start, row[-1]):
-                        rows[index] = partition, 0, *marks, records
-        return bytes(response.encode())
+                    if records := self._load(self._batches[topic, partition], row[at], row[-1]):
+                        rows[index], amended = (partition, 0, *marks, records), True
+        return bytes(response.encode()) if amended else answer
 
     async def _list_offsets(self, request: Any, forward: Forward) -> bytes:
         wanted, response = _partitions(request), _decode(request, await forward())
@@ -96,6 +108,10 @@ class Archive:
                 warned = True
                 await asyncio.sleep(1)
         return position
+
+    def _end(self, partition: tuple[str, int]) -> int:
+        stored = self._batches[partition]
+        return stored[-1].end if stored else 0
 
     def _load(self, batches: list[_Batch], start: int, limit: int) -> bytes:
         """Whole batches from the one that holds `start`: up to `limit` bytes, and at least one."""

@@ -73,31 +73,36 @@ class _Relay:
 
         key, version = struct.unpack_from(">hh", request)
         body = _after_string(request, _CORRELATION_ID.stop)  # the header ends with the client's id
+        asked = bytes(request[body:])
         if key == FETCH:
-            await self._long_poll(request, version, body)
+            seconds = _take_wait(request, version, body)
+            if not self._archive:  # which knows each partition's end, and so waits more exactly
+                await self._long_poll(asked, seconds)
         elif key == _SYNC_GROUP and _is_leader(request, version, body):
             # The mock refuses a follower whose SyncGroup comes after the leader's.
             await asyncio.sleep(_LEADER_DELAY_SECONDS)
         if self._archive:
-            response = await self._archive.answer(key, version, bytes(request[body:]), forward)
+            response = await self._archive.answer(key, version, asked, forward)
         else:
             response = await forward()
         if key == PRODUCE:
             self._produced.announce()
         return response
 
-    async def _long_poll(self, request: bytearray, version: int, body: int) -> None:
-        """The mock sits out a fetch's whole wait even when records arrive, so do the waiting here.
-
-        A fetch that repeats the last one, whatever the order of its partitions, found nothing.
-        """
-        place = body + (1 if version >= 12 else 0) + (4 if version < 15 else 0)  # tags, replica id
-        (wait_ms,) = struct.unpack_from(">i", request, place)
-        struct.pack_into(">i", request, place, 0)
-        if (fetch := sorted(request[body:])) == self._last_fetch:
+    async def _long_poll(self, asked: bytes, seconds: float) -> None:
+        """A fetch that repeats the last one, in any order of its partitions, found nothing."""
+        if (fetch := sorted(asked)) == self._last_fetch:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._produced_since_fetch.wait(), wait_ms / 1000)
+                await asyncio.wait_for(self._produced_since_fetch.wait(), seconds)
         self._last_fetch, self._produced_since_fetch = fetch, self._produced.next
+
+
+def _take_wait(request: bytearray, version: int, body: int) -> float:
+    """The mock sits out a fetch's whole wait even when records arrive, so it is given none."""
+    place = body + (1 if version >= 12 else 0) + (4 if version < 15 else 0)  # tags, replica id
+    (wait_ms,) = struct.unpack_from(">i", request, place)
+    struct.pack_into(">i", request, place, 0)
+    return float(wait_ms / 1000)
 
 
 async def _read(reader: asyncio.StreamReader) -> bytes:
