@@ -4,13 +4,14 @@ Faust's own consumer commits after failed sends and costs 60 times as much for e
 `Delivery` does the consuming.
 """
 
+import asyncio
 import errno
 import gc
 import logging
 import tempfile
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, contextmanager
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import faust
 from faust.app.base import BootStrategy
@@ -37,6 +38,8 @@ from wenliu.workers.web.routes import add_api
 
 log = logging.getLogger(__name__)
 
+_COLLECT_SECONDS = 3
+
 
 def run(configuration: Configuration, *, page: bool = False) -> None:
     """Work until SIGTERM or Ctrl-C, then finish and commit the batches in flight."""
@@ -47,12 +50,20 @@ def run(configuration: Configuration, *, page: bool = False) -> None:
 def run_until_stopped(serve: Callable[[str], Coroutine[Any, Any, None]], log_level: str) -> None:
     """`serve` is given a folder for Faust's state."""
     logs.configure(log_level)
-    # A batch is many small objects without cycles; collecting every 700 would only rescan them.
     gc.freeze()
-    gc.set_threshold(100_000)
     with tempfile.TemporaryDirectory(prefix="wenliu-faust-") as state:
         until_interrupted(serve(state))
     log.info("Stopped.")
+
+
+async def collect_garbage(health: Health) -> NoReturn:
+    """By the clock. By a count, it would rescan every batch, or let garbage pile up to a pause."""
+    await health.until_ready()
+    gc.freeze()
+    gc.disable()
+    while True:
+        await asyncio.sleep(_COLLECT_SECONDS)
+        gc.collect()
 
 
 async def _work(configuration: Configuration, state: str, *, page: bool) -> None:
@@ -92,6 +103,7 @@ async def _serve(
             delivery.run(),
             health.keep_checking("triton", "models", replicas.refresh),
             health.keep_checking("kafka", "output", require_topics),
+            collect_garbage(health),
         )
     finally:
         await app.stop()

@@ -91,5 +91,10 @@ class Health:
         def report(state: tenacity.RetryCallState) -> None:
             self.report(dependency, str(state.outcome and state.outcome.exception()), check)
 
-        retrying = tenacity.AsyncRetrying(retry=_OUTAGE, wait=_BACK_OFF, before_sleep=report)
-        return await retrying(attempt)
+        # Not called with the attempt: it would keep the result, a whole batch's, in a cycle.
+        async for trying in tenacity.AsyncRetrying(
+            retry=_OUTAGE, wait=_BACK_OFF, before_sleep=report
+        ):
+            with trying:
+                outcome = await attempt()
+        return outcome

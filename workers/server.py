@@ -11,7 +11,7 @@ from wenliu.runtime.concurrency import first_to_finish
 from wenliu.schemas.messages import MAX_VALUE_BYTES
 from wenliu.settings import ModelSettings, TritonSettings
 from wenliu.workers import metrics
-from wenliu.workers.app import create_app, listening_on, run_until_stopped
+from wenliu.workers.app import collect_garbage, create_app, listening_on, run_until_stopped
 from wenliu.workers.batcher import Batcher
 from wenliu.workers.health import Health
 from wenliu.workers.replicas import Replicas
@@ -52,7 +52,9 @@ async def _serve(
         app.flow_control.resume()
         url = await running.enter_async_context(_listening(site, settings.host, settings.port))
         await first_to_finish(
-            health.keep_checking("triton", "models", replicas.refresh), announce(url)
+            health.keep_checking("triton", "models", replicas.refresh),
+            announce(url),
+            collect_garbage(health),
         )
 
 

@@ -1,9 +1,11 @@
 """What an operator sees: probes, metrics and logs."""
 
 import asyncio
+import gc
 import logging
 import socket
 import time
+import weakref
 from unittest.mock import Mock
 
 from support.background import eventually
@@ -104,3 +106,15 @@ def test_a_taken_http_port_is_named():
         ended = wenliu("worker", http_port=port)
     assert ended.returncode == 1
     assert f"error: Cannot serve HTTP on 127.0.0.1:{port}" in ended.stderr
+
+
+async def test_a_batch_that_was_waited_for_is_freed_without_the_garbage_collector():
+    async def attempt():
+        return set()
+
+    gc.disable()
+    try:
+        outcome = weakref.ref(await Health(1).persist("triton", attempt))
+        assert outcome() is None
+    finally:
+        gc.enable()
