@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
 from aiokafka import ConsumerRecord, TopicPartition
 
 from wenliu.analyzer import Outcome
@@ -29,8 +29,7 @@ class Event(NamedTuple):
     schema: "Schema | None" = None
 
 
-@dataclass(eq=False, repr=False, slots=True)  # a repr would put message text into a traceback
-class Message:
+class Message(msgspec.Struct, eq=False):
     record: ConsumerRecord
     headers: dict[str, str]
     size: int  # what it counts towards HELD_BYTES
@@ -38,6 +37,9 @@ class Message:
     confirmed: bool = False
     event: Event | None = None
     span: Any = None  # if it is traced
+
+    def __repr__(self) -> str:
+        return "Message"  # its fields would put its text into a traceback
 
 
 class Ledger:

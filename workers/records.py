@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -69,7 +70,7 @@ class RecordCodec:
     def results(self, message: Message, results: Sequence[Result]) -> dict[str, Record]:
         """The records by their topics' roles, or `BadMessage` if any cannot be written."""
         key, headers = message.record.key, self._plain_headers
-        if message.headers:
+        if message.headers and not message.headers.keys().isdisjoint(TRACE_HEADERS):
             headers = headers + _trace_of(message)
         records: dict[str, Record] = {}
         for result in results:
@@ -144,8 +145,13 @@ def to_message(record: ConsumerRecord) -> Message:
     size = record.serialized_value_size + record.serialized_key_size
     if not record.headers:
         return Message(record, _NO_HEADERS, size)
-    size += sum([len(name) + len(value or b"") for name, value in record.headers])
-    return Message(record, read_headers(record.headers), size)
+    headers, header_bytes = _read_headers(record.headers)
+    return Message(record, headers, size + header_bytes)
+
+
+@lru_cache(4)  # a producer gives most of its records the same ones
+def _read_headers(headers: tuple[tuple[str, bytes | None], ...]) -> tuple[dict[str, str], int]:
+    return read_headers(headers), sum([len(name) + len(value or b"") for name, value in headers])
 
 
 def default_id_of(message: Message) -> str:

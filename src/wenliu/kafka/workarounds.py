@@ -7,7 +7,15 @@ import struct
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
-from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
+import msgspec
+from aiokafka import (
+    AIOKafkaClient,
+    AIOKafkaConsumer,
+    AIOKafkaProducer,
+    ConsumerRecord,
+    TopicPartition,
+    errors,
+)
 from aiokafka.conn import AIOKafkaConnection
 from aiokafka.consumer import fetcher
 from aiokafka.consumer.group_coordinator import GroupCoordinator
@@ -172,6 +180,11 @@ def read_in_pieces() -> None:
     aiokafka unpacks a batch whole, and raises on a header name that is not UTF-8.
     """
     fetcher.MemoryRecords, fetcher.FetchResult.getall = _Batches, _take_a_piece
+    fetcher.ConsumerRecord = _Record
+
+
+# With the fields of aiokafka's dataclass, in a third of the time, and no work for the collector.
+_Record = msgspec.defstruct("ConsumerRecord", list(ConsumerRecord.__annotations__), gc=False)
 
 
 def _take_a_piece(result: Any, max_records: int | None = None) -> list[Any]:
