@@ -4,24 +4,28 @@ Short and long texts have a queue each, so a long one never holds up a short one
 """
 
 import asyncio
-from collections import deque
+import time
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import AsyncIterable, Awaitable, Callable, Sequence, Sized
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 
 import faust
 from more_itertools import partition
 
 from wenliu.analyzer import Outcome
-from wenliu.api import BATCH_CHARACTERS, batches, cost
+from wenliu.api import BATCH_CHARACTERS, costs
 from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.messages import AnyRequest
 from wenliu.workers import metrics
+from wenliu.workers.batch_queue import Batch, BatchQueue
 
 Analyze = Callable[[Sequence[AnyRequest]], Awaitable[list[Outcome]]]
 
 LONG_CHARACTERS = 1000
 _FULL_CHARACTERS = 4 * BATCH_CHARACTERS
+_JOBS_IN_A_BATCH = 8  # a batch takes whole jobs, so larger ones would leave it half empty
 
 
 def is_long(request: AnyRequest) -> bool:
@@ -32,41 +36,25 @@ def is_long(request: AnyRequest) -> bool:
 class _Job:
     """Requests of one caller that are all short or all long, and fit in a batch."""
 
-    queue: "_Queue"
     requests: Sequence[AnyRequest]
     cost: int
+    since: float = field(default_factory=time.monotonic)
     outcomes: asyncio.Future[list[Outcome]] = field(default_factory=asyncio.Future)
-    overdue: bool = False
 
 
-@dataclass(repr=False)
-class _Queue:
-    batch_cost: int
-    extra_batches: int  # that may run beyond one for each replica
-    jobs: deque[_Job] = field(default_factory=deque)
-    cost: int = 0  # of what waits
-    running: int = 0
-
-    def is_due(self, replicas: int) -> bool:
-        """Every batch has a fixed cost, so a busy replica gets another only when it must."""
-        pressing = self.cost >= self.batch_cost or self.jobs[0].overdue
-        return self.running < replicas + pressing * self.extra_batches
-
-    def take(self) -> list[_Job]:
-        first = next(batches(self.jobs, lambda job: job.cost, self.batch_cost))
-        self.cost -= sum(self.jobs.popleft().cost for _ in first)
-        return [job for job in first if not job.outcomes.cancelled()]
+_Queue = BatchQueue[_Job]
 
 
 class Batcher:
-    """A batch begins when a replica is idle, it is full, or it has waited the latency target."""
-
     def __init__(
         self, app: faust.App, analyze: Analyze, replicas: Sized, target: float, name: str = "kafka"
     ) -> None:
-        self._analyze, self._replicas, self._latency_target = analyze, replicas, target
+        self._analyze, self._replicas = analyze, replicas
         # With two extra, one batch is segmented and one interpreted while a third is inferred.
-        self._short, self._long = _Queue(BATCH_CHARACTERS, 2), _Queue(BATCH_CHARACTERS // 4, 0)
+        self._short = _Queue(target, BATCH_CHARACTERS, extra_batches=2)
+        self._long = _Queue(target, BATCH_CHARACTERS // 4, extra_batches=0)
+        self._waiting: Counter[_Queue] = Counter()  # the cost of its jobs, in the channel too
+        self._reminders: dict[_Queue, asyncio.TimerHandle] = {}
         self._batches: set[asyncio.Task[None]] = set()
         self._channel, self._listening = app.channel(), asyncio.Event()
         app.agent(self._channel, name=f"{name}-batcher")(self._gather)
@@ -79,69 +67,79 @@ class Batcher:
     def is_full(self, requests: Sequence[AnyRequest]) -> bool:
         """Whether a source that can turn these requests away should do so."""
         queues = (self._long if long else self._short for long in set(map(is_long, requests)))
-        return any(queue.cost >= _FULL_CHARACTERS for queue in queues)
+        return any(self._waiting[queue] >= _FULL_CHARACTERS for queue in queues)
 
     async def answer(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         """An outcome for each request. Raises what `analyze` raises on a batch that holds one."""
         await self._listening.wait()  # a channel drops what nobody listens for
-        lengths = list(map(is_long, requests))
-        if not any(lengths):
+        if max([len(request.text) for request in requests], default=0) <= LONG_CHARACTERS:
             return await _outcomes(await self._submit(self._short, requests))
         short, long = map(list, partition(is_long, requests))
         jobs = await self._submit(self._short, short) + await self._submit(self._long, long)
         answered = await _outcomes(jobs)
         outcomes = iter(answered), iter(answered[len(short) :])
-        return [next(outcomes[own]) for own in lengths]
+        return [next(outcomes[is_long(request)]) for request in requests]
 
     async def _submit(self, queue: _Queue, requests: Sequence[AnyRequest]) -> list[_Job]:
         """Does not suspend, so `is_full` counts every caller of a burst."""
-        jobs, unplaced = [], iter(requests)
-        for costs in batches(map(cost, requests), int, queue.batch_cost):
-            jobs.append(_Job(queue, list(islice(unplaced, len(costs))), sum(costs)))
-            await self._channel.put(jobs[-1])  # type: ignore[arg-type]
-            queue.cost += jobs[-1].cost
+        if not requests:
+            return []
+        totals, jobs, start = list(accumulate(costs(requests), initial=0)), [], 0
+        while start < len(requests):
+            limit = totals[start] + queue.most // _JOBS_IN_A_BATCH
+            end = max(bisect_right(totals, limit) - 1, start + 1)
+            jobs.append(_Job(requests[start:end], totals[end] - totals[start]))
+            start = end
+        await self._channel.put((queue, jobs))  # type: ignore[arg-type]
+        self._waiting[queue] += totals[-1]
         return jobs
 
-    async def _gather(self, jobs: AsyncIterable[_Job]) -> None:
+    async def _gather(self, submitted: AsyncIterable[tuple[_Queue, list[_Job]]]) -> None:
         self._listening.set()
         try:
-            async for job in jobs:
-                job.queue.jobs.append(job)
-                asyncio.get_running_loop().call_later(self._latency_target, self._hurry, job)
-                self._begin_batches(job.queue)
+            async for queue, jobs in submitted:
+                queue.add(jobs)
+                self._begin_batches(queue)
         finally:
             for batch in self._batches:
                 batch.cancel()
-
-    def _hurry(self, job: _Job) -> None:
-        job.overdue = True
-        self._begin_batches(job.queue)
+            for reminder in self._reminders.values():
+                reminder.cancel()
 
     def _begin_batches(self, queue: _Queue) -> None:
-        while queue.jobs and queue.is_due(len(self._replicas) or 1):
-            if jobs := queue.take():
-                queue.running += 1
-                batch = asyncio.create_task(self._run(queue, jobs))
-                self._batches.add(batch)
-                batch.add_done_callback(self._batches.discard)
+        now = time.monotonic()
+        while batch := queue.begin(len(self._replicas) or 1, now):
+            self._waiting[queue] -= batch.cost
+            running = asyncio.create_task(self._run(queue, batch))
+            self._batches.add(running)
+            running.add_done_callback(self._batches.discard)
+        if reminder := self._reminders.pop(queue, None):
+            reminder.cancel()
+        if (overdue_at := queue.overdue_at) and overdue_at > now:
+            later = asyncio.get_running_loop().call_later
+            self._reminders[queue] = later(overdue_at - now, self._begin_batches, queue)
 
-    async def _run(self, queue: _Queue, jobs: Sequence[_Job]) -> None:
-        requests = [request for job in jobs for request in job.requests]
+    async def _run(self, queue: _Queue, batch: Batch[_Job]) -> None:
+        if jobs := [job for job in batch.jobs if not job.outcomes.cancelled()]:
+            await self._answer_jobs(jobs)
+            self.finished += 1
+        queue.end(batch, time.monotonic())
+        self._begin_batches(queue)
+
+    async def _answer_jobs(self, jobs: Sequence[_Job]) -> None:
+        requests = list(chain.from_iterable(job.requests for job in jobs))
         metrics.BATCH_SIZE.observe(len(requests))
         try:
-            outcomes = await self._analyze(requests)
+            outcomes = iter(await self._analyze(requests))
         except Exception as error:  # the callers decide what it means
             for job in jobs:
                 if not job.outcomes.done():
                     job.outcomes.set_exception(error)
         else:
             for job in jobs:
-                own, outcomes = outcomes[: len(job.requests)], outcomes[len(job.requests) :]
+                own = list(islice(outcomes, len(job.requests)))
                 if not job.outcomes.done():
                     job.outcomes.set_result(own)
-        queue.running -= 1
-        self.finished += 1
-        self._begin_batches(queue)
 
 
 async def _outcomes(jobs: Sequence[_Job]) -> list[Outcome]:

@@ -24,7 +24,7 @@ from wenliu.workers.settings import Configuration
 log = logging.getLogger(__name__)
 
 _ANSWER_SECONDS, _COMMIT_SECONDS = 5, 1
-_RECORDS_AT_ONCE = 1000
+_RECORDS_AT_ONCE = 4000  # so that a backlog's first batch is a full one
 # Stored beside each offset, as an offset means nothing in a later topic of the same name.
 _TOPIC_ID = "topic-id:"
 

@@ -20,7 +20,7 @@ from wenliu.settings import (
 
 class _BatchingSettings(Settings):
     latency_target: float = Field(
-        0.1, gt=0, description="Seconds that a batch may gather while the models are busy."
+        0.1, gt=0, description="Seconds a request should take. Under load, batches are sized to it."
     )
     stall_timeout: float = Field(
         120, gt=0, description="Seconds of work without progress until /healthz fails."

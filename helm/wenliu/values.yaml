@@ -102,7 +102,7 @@ worker:
   textField: text
   idField: id
   logLevel: info
-  # Seconds that a batch may gather while the models are busy.
+  # Seconds that a request should take. Under load, batches are sized to it.
   latencyTarget: 0.1
   # Neither pod has a CPU limit: throttling would only add latency.
   resources:

@@ -26,9 +26,14 @@ BATCH_CHARACTERS = 200_000
 _LEAST_COST = BATCH_CHARACTERS // BATCH_TEXTS + 1
 
 
-def cost(request: AnyRequest | BadMessage) -> int:
+def cost(request: Request | BadMessage) -> int:
     """In characters. No text is so cheap that a batch could hold over `BATCH_TEXTS`."""
-    return max(0 if isinstance(request, BadMessage) else len(request.text), _LEAST_COST)
+    return max(len(request.text) if isinstance(request, Request) else 0, _LEAST_COST)
+
+
+def costs(requests: Iterable[AnyRequest]) -> list[int]:
+    """The `cost` of each, without a call for each."""
+    return [n if (n := len(each.text)) > _LEAST_COST else _LEAST_COST for each in requests]
 
 
 def batches(

@@ -66,7 +66,7 @@ async def test_idle_replicas_begin_at_once_and_the_rest_share_a_batch(started, r
         assert [await asked[0], await asked[2], await asked[3]] == [["a"], ["c"], ["d"]]
 
 
-async def test_a_batch_gathers_for_no_longer_than_the_latency_target(started):
+async def test_a_request_passes_a_batch_that_outlasts_the_latency_target(started):
     async with started(target=0.02) as caller:
         for text in "ab":
             await caller.ask(text)
