@@ -46,5 +46,5 @@ def test_the_chinese_readme_has_the_english_ones_commands():
 def test_every_reason_and_metric_is_documented():
     assert [name for name in get_args(Reason) if name not in read("docs/messages.md")] == []
     assert [name for name in get_args(HttpReason) if name not in read("docs/http.md")] == []
-    metrics = re.findall(r'"(wenliu_\w+)"', read("workers/metrics.py"))
+    metrics = re.findall(r'"(wenliu_\w+)"', read("workers/metrics.py") + read("workers/drift.py"))
     assert [name for name in metrics if name not in read("docs/operations.md")] == []

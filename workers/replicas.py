@@ -1,7 +1,8 @@
 """Spread batches over the Triton replicas behind one name.
 
 A batch stays on one replica, whose models it was encoded for. So replicas may run different
-versions side by side, as they do during a rolling upgrade.
+versions side by side, as they do during a rolling upgrade. Without Triton, the one replica is
+this process, and is replaced when its repository changes.
 """
 
 import asyncio
@@ -12,10 +13,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 
 from wenliu.analyzer import Analyzer, Outcome
 from wenliu.api import open_analyzer, open_engine
-from wenliu.engines import Engine, Model
+from wenliu.engines import SHIPPED_MODELS, Engine, Model
+from wenliu.engines.watch import RepositoryWatch
 from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.schemas.manifest import Manifest
@@ -24,6 +27,7 @@ from wenliu.settings import ModelSettings, TritonSettings
 from wenliu.tensors.arrays import Array, Tensors
 from wenliu.workers import metrics
 from wenliu.workers.batcher import is_long
+from wenliu.workers.drift import DRIFT
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +79,7 @@ class Replicas:
         self._current: dict[str | None, _Replica] = {}
         self._open: set[_Replica] = set()  # includes replaced ones, until their batches end
         self._refreshing = asyncio.Lock()
+        self._repository = RepositoryWatch(models.model_repo or SHIPPED_MODELS)  # without Triton
         self._required: set[str] = set()  # the models that every replica has had at some time
         self._tasks: list[str] = []  # theirs
         self.every_task: list[str] = []  # also those that run only where they are named
@@ -106,7 +111,9 @@ class Replicas:
                 await replica.analyzer.probe()
             failure = Interrupted
             named = self.every_task if any_task else ()
-            return await replica.analyzer.narrowed(self._tasks, named).analyze(requests)
+            outcomes = await replica.analyzer.narrowed(self._tasks, named).analyze(requests)
+            DRIFT.observe(replica.analyzer.models, outcomes)
+            return outcomes
         except Unavailable as error:
             self._retire(replica)
             raise failure(str(error)) from None
@@ -137,6 +144,7 @@ class Replicas:
             self._required |= set.intersection(*(each.models_in_use for each in analyzers))
             self._tasks = _in_all([each.tasks for each in analyzers])
             self.every_task = _in_all([each.every_task for each in analyzers])
+            DRIFT.serving(model for each in analyzers for model in each.models)
             self._answered.set()
 
     async def close(self) -> None:
@@ -169,28 +177,43 @@ class Replicas:
 
     async def _connect(self, address: str | None) -> WenliuError | None:
         known = self._current.get(address)
-        if known and (address is None or time.monotonic() - known.opened < CONNECTION_SECONDS):
+        has_changed = address is None and self._repository.changes()
+        is_old = known and address and time.monotonic() - known.opened >= CONNECTION_SECONDS
+        if known and not (has_changed or is_old):
             return None
-        engine = _Metered(open_engine(self._models, self._triton, address))
+        try:
+            replica = await self._open_replica(address)
+        except WenliuError as error:
+            if known:
+                await self._keep_if_working(known, error)
+            return error
+        if known and has_changed:
+            log.info("The models are reloaded.")
+        self._current[address] = replica
+        self._open.add(replica)
+        return None
+
+    async def _open_replica(self, address: str | None) -> _Replica:
+        opening = partial(open_engine, self._models, self._triton, address)
+        # Loading models takes a while, during which the old ones go on answering.
+        engine = _Metered(opening() if address else await asyncio.to_thread(opening))
         try:
             analyzer = await open_analyzer(engine, self._models, metrics.stage)
             # Otherwise a replica that has unloaded a model would silently leave a task out.
             if missing := self._required - analyzer.models_in_use:
-                raise Unavailable(f"Triton no longer serves {min(missing)}.")
+                server = "Triton" if address else "The repository"
+                raise Unavailable(f"{server} no longer serves {min(missing)}.")
             await analyzer.probe()
-        except BaseException as error:
+        except BaseException:
             await engine.close()
-            if not isinstance(error, WenliuError):
-                raise
-            if known:
-                await self._keep_if_working(known, error)
-            return error
-        self._current[address] = _Replica(address, engine, analyzer)
-        self._open.add(self._current[address])
-        return None
+            raise
+        return _Replica(address, engine, analyzer)
 
     async def _keep_if_working(self, replica: _Replica, error: WenliuError) -> None:
-        log.warning("A connection to Triton could not be renewed. %s", error)
+        if replica.address:
+            log.warning("A connection to Triton could not be renewed. %s", error)
+        else:
+            log.warning("The models could not be reloaded, so the old ones stay. %s", error)
         try:
             await replica.analyzer.probe()
         except Unavailable:

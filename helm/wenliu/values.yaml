@@ -217,6 +217,11 @@ monitoring:
     enabled: false
     lag: 100000
     deadLetterShare: 0.01
+    # How far an hour's answers may be from those on validation, once there are so many texts.
+    drift:
+      labelShare: 0.2
+      confidence: 0.1
+      texts: 500
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false

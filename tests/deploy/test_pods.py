@@ -69,7 +69,8 @@ def scrape(manifests, pods):
     families = [family for page in pages for family in text_string_to_metric_families(page)]
     samples = {sample.name for family in families for sample in family.samples}
     # The parser adds _total to Triton's counters, which Prometheus itself does not.
-    return samples | {family.name for family in families if family.name.startswith("nv_")}
+    declared = "nv_", "wenliu_validation_"  # and only some models have the latter
+    return samples | {family.name for family in families if family.name.startswith(declared)}
 
 
 def test_model_upgrades_and_a_rollback_under_load_lose_and_mislabel_nothing(node, tansu, tmp_path):

@@ -26,12 +26,14 @@ class Rules(Served):
         return self.manifest, torch.stack([4 - 8 * bad, 8 * bad - 4, bad * 0], dim=1)
 
 
-def export_rules(repository, task="sentiment", labels=("positive", "negative"), *, broken=False):
-    """A broken model fails on its probe too."""
+def export_rules(
+    repository, task="sentiment", labels=("positive", "negative"), *, broken=False, **more
+):
+    """A broken model fails on its probe too. `more` goes into the manifest."""
     segmenter = Segmenter(name="rjieba")
     probe = Probe(text="好", answer=labels[0])
     manifest = ClassifierManifest(
-        task=task, lang="zh", segmenter=segmenter, window=64, probe=probe, labels=labels
+        task=task, lang="zh", segmenter=segmenter, window=64, probe=probe, labels=labels, **more
     )
     text = segment(normalise(["一般"]), segmenter)
     sample = pad(text.word_columns, cut_evenly(*text.word_bounds, manifest.window))

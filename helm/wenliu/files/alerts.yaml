@@ -1,4 +1,4 @@
-# The template fills in RELEASE (label matchers), MAX_LAG and MAX_SHARE.
+# The template fills in RELEASE (label matchers) and the limits, which are in capitals too.
 groups:
   - name: wenliu
     rules:
@@ -49,3 +49,30 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The input topic's retention deleted messages before they were read.
+
+      # A shipped model was validated on a mix of public texts, whose shares are nobody's traffic.
+      - alert: WenliuLabelDrift
+        expr: |
+          abs(
+            sum by (namespace, job, model, version, label) (increase(wenliu_live_labels_total{RELEASE}[1h]))
+              / ignoring (label) group_left ()
+                (sum by (namespace, job, model, version) (increase(wenliu_live_texts_total{RELEASE}[1h])) >= MIN_TEXTS)
+            - max by (namespace, job, model, version, label) (wenliu_validation_share{RELEASE})
+          ) > MAX_LABEL_GAP
+            unless on (model, version)
+              wenliu_validation_confidence{RELEASE, model=~"(question|sentiment)_(zh|en)", version="1"}
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A label's share of the answers is far from its share on validation. Check some recent texts, and train again if they have changed.
+
+      - alert: WenliuConfidenceDrift
+        expr: |
+          max by (namespace, job, model, version) (wenliu_validation_confidence{RELEASE})
+            - sum by (namespace, job, model, version) (increase(wenliu_live_confidence_sum{RELEASE}[1h]))
+              / (sum by (namespace, job, model, version) (increase(wenliu_live_confidence_count{RELEASE}[1h])) >= MIN_TEXTS)
+            > MAX_CONFIDENCE_GAP
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A model is much less sure than it was on validation. Label some recent texts, and train again.

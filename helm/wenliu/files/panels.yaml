@@ -25,6 +25,32 @@
   legend: "{{dependency}}"
   query: sum by (dependency) (rate(wenliu_dependency_failures_total{RELEASE}[$__rate_interval]))
 
+- title: "Drift: the five widest gaps between a label's share in the last hour and on validation"
+  unit: percentunit
+  legend: "{{model}} v{{version}}: {{label}}"
+  query: |
+    topk(5, abs(
+      sum by (model, version, label) (rate(wenliu_live_labels_total{RELEASE}[1h]))
+        / ignoring (label) group_left () (sum by (model, version) (rate(wenliu_live_texts_total{RELEASE}[1h])) > 0)
+      - max by (model, version, label) (wenliu_validation_share{RELEASE})
+    ))
+- title: "Drift: how far the last hour's confidence is below that on validation"
+  unit: percentunit
+  legend: "{{model}} v{{version}}"
+  query: |
+    clamp_min(
+      max by (model, version) (wenliu_validation_confidence{RELEASE})
+        - sum by (model, version) (rate(wenliu_live_confidence_sum{RELEASE}[1h]))
+          / sum by (model, version) (rate(wenliu_live_confidence_count{RELEASE}[1h])),
+      0
+    )
+- title: Confidence
+  unit: percentunit
+  legend: "{{model}} v{{version}}"
+  query: |
+    sum by (model, version) (rate(wenliu_live_confidence_sum{RELEASE}[$__rate_interval]))
+      / sum by (model, version) (rate(wenliu_live_confidence_count{RELEASE}[$__rate_interval]))
+
 - title: A batch's mean time in each stage
   unit: s
   legend: "{{stage}}"

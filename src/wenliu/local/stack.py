@@ -7,24 +7,28 @@ import tempfile
 from collections.abc import AsyncIterator, Awaitable, Coroutine, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
 
 import aiohttp
 from pydantic import SecretStr
 
 from wenliu.analyzer import Analyzer
 from wenliu.api import open_analyzer, open_engine
-from wenliu.engines import SHIPPED_MODELS
+from wenliu.engines import SHIPPED_MODELS, model_folders
+from wenliu.engines.watch import RepositoryWatch
 from wenliu.local.archive import Archive
 from wenliu.local.broker import MockCluster, embedded_broker
+from wenliu.local.mirror import POLLING, Mirror
 from wenliu.local.processes import LOOPBACK, child, free_port, while_running
-from wenliu.local.triton import local_triton, only_models, server_home, until_a_model_dies
+from wenliu.local.triton import local_triton, server_home, until_a_model_dies
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.messages import DEAD_LETTER
 from wenliu.settings import KafkaSettings, ModelSettings, Settings, TopicSettings, TritonSettings
 from wenliu.workers.settings import WorkerSettings
 
 T = TypeVar("T")
+_WATCH_SECONDS = 1
 
 
 class Watchdog:
@@ -83,6 +87,10 @@ async def local_stack(
     # Constructed, not read: the environment's credentials are for another cluster.
     kafka = KafkaSettings.model_construct(brokers=f"{LOOPBACK}:{port}", **topics.model_dump())
     triton, http, processes = TritonSettings.model_construct(), None, {}
+    repository = models.model_repo or SHIPPED_MODELS
+    model_folders(repository)  # raises if there are none
+    watch, mirror = RepositoryWatch(repository), None
+    newest = watch.changes()
     async with AsyncExitStack() as running:
         watchdog = running.enter_context(closing(Watchdog()))
         records = running.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -92,8 +100,11 @@ async def local_stack(
         if server_home():
             triton_port = free_port(triton_port, "--triton-port")
             triton = TritonSettings.model_construct(triton=f"{LOOPBACK}:{triton_port}")
-            repository = running.enter_context(only_models(models.model_repo or SHIPPED_MODELS))
-            server = await running.enter_async_context(local_triton(repository, triton_port))
+            scratch = running.enter_context(tempfile.TemporaryDirectory(prefix="wenliu-models-"))
+            mirror = Mirror(Path(scratch))
+            mirror.update(newest)
+            polling = local_triton(mirror.repository, triton_port, POLLING)
+            server = await running.enter_async_context(polling)
             processes["Triton"] = server
             watchdog.add("Triton", server.wait())
             watchdog.add("One of Triton's model processes", until_a_model_dies(server))
@@ -103,8 +114,12 @@ async def local_stack(
             models = models.model_copy(update={"task": list(analyzer.every_task)})
         tasks = tuple(dict.fromkeys(models.task)) or analyzer.tasks
         outputs = map(kafka.topic_for, (DEAD_LETTER, *kafka.result_roles(tasks)))
-        for topic in (*kafka.input_topics, *outputs):
+        created = {*kafka.input_topics, *outputs}
+        for topic in created:
             broker.create_topic(topic)
+        following = asyncio.ensure_future(_follow(watch, mirror, broker, kafka, created))
+        running.callback(following.cancel)  # before the broker closes
+        watchdog.add("The watch on the models", following)
         if worker:
             worker = worker.model_copy(update={"http_port": worker.http_port or free_port()})
             http = f"http://{worker.http_host}:{worker.http_port}"
@@ -127,6 +142,25 @@ async def worker_process(
         if not await while_running(process, ready):
             raise WenliuError(f"The worker did not start (status {process.returncode}).")
         yield process
+
+
+async def _follow(
+    watch: RepositoryWatch,
+    mirror: Mirror | None,
+    broker: MockCluster,
+    kafka: KafkaSettings,
+    topics: set[str],
+) -> NoReturn:
+    """Give Triton each change of version, and a new task its topic."""
+    while True:
+        await asyncio.sleep(_WATCH_SECONDS)
+        files = watch.changes()
+        tasks = {file.parts[-3].rpartition("_")[0] for file in files}  # a folder is TASK_LANG
+        for topic in {*map(kafka.topic_for, kafka.result_roles(filter(None, tasks)))} - topics:
+            broker.create_topic(topic)
+            topics.add(topic)
+        if mirror and files:
+            await asyncio.to_thread(mirror.update, files)
 
 
 async def _probed(models: ModelSettings, triton: TritonSettings) -> Analyzer:

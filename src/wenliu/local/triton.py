@@ -7,18 +7,18 @@ import shutil
 import sys
 import sysconfig
 import tempfile
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import IO
 
-from wenliu.engines import model_folders
 from wenliu.local.processes import LOOPBACK, child, while_running
 from wenliu.schemas.errors import WenliuError, needs_extra
 
 # Triton waits for ever on a Python stub that could not be run.
 _START_SECONDS = 180
+_DEAD_SECONDS = 3
 
 
 def server_home() -> Path | None:
@@ -62,15 +62,6 @@ def assemble_backends(home: Path, backends: Path) -> dict[str, str]:
     }
 
 
-@contextmanager
-def only_models(repository: Path) -> Iterator[Path]:
-    """A repository of links to the models, as Triton takes every folder for one."""
-    with tempfile.TemporaryDirectory(prefix="wenliu-models-") as links:
-        for folder in model_folders(repository):
-            Path(links, folder.name).symlink_to(folder.resolve())
-        yield Path(links)
-
-
 @asynccontextmanager
 async def local_triton(
     repository: Path, port: int, flags: Sequence[str] = (), host: str = LOOPBACK
@@ -108,10 +99,15 @@ async def until_a_model_dies(triton: asyncio.subprocess.Process) -> None:
     with needs_extra("local", "Watching Triton"):
         import psutil
 
-    with suppress(psutil.NoSuchProcess):
-        models = psutil.Process(triton.pid).children()
-        while all(model.status() != psutil.STATUS_ZOMBIE for model in models):  # noqa: ASYNC110
-            await asyncio.sleep(0.5)
+    before: set[int] = set()
+    while True:
+        with suppress(psutil.NoSuchProcess):
+            models = psutil.Process(triton.pid).children()
+            ended = {model.pid for model in models if model.status() == psutil.STATUS_ZOMBIE}
+            if ended & before:  # Triton at once collects the process of a version that it unloads
+                return
+            before = ended
+        await asyncio.sleep(_DEAD_SECONDS)
 
 
 async def _listening(host: str, port: int) -> None:

@@ -10,6 +10,9 @@ spec:
     | replace "RELEASE" (printf "namespace=%q, job=%q" $.Release.Namespace $.Release.Name)
     | replace "MAX_LAG" (toString (int .alerts.lag))
     | replace "MAX_SHARE" (toString .alerts.deadLetterShare)
+    | replace "MAX_LABEL_GAP" (toString .alerts.drift.labelShare)
+    | replace "MAX_CONFIDENCE_GAP" (toString .alerts.drift.confidence)
+    | replace "MIN_TEXTS" (toString (int .alerts.drift.texts))
     | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -17,6 +17,8 @@ class Tally:
     @classmethod
     def of(cls, findings: Sequence[Finding]) -> "Tally":
         labels = Counter([each.get("skipped") or each["label"] for each in findings])
+        if findings and "labels" in findings[0]:  # of which `label` is the first
+            labels.update([label for each in findings for label in each["labels"][1:]])
         sure = [each["probability"] for each in findings if each["probability"] is not None]
         return cls(len(findings), labels, sure)
 
