@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip --disable-pip-version-check install --quiet
+PEERS := build/peers
+SITE := -c 'import site; print(site.getsitepackages()[0])'
+BENCH := $(if $(DATA),--data $(DATA)) $(if $(SCALE),--scale $(SCALE)) $(if $(ROUNDS),--rounds $(ROUNDS))
 
 .PHONY: setup demo test lint bench bench-http schemas
 
@@ -26,10 +29,17 @@ lint: setup
 test: lint
 	$(BIN)/pytest --ignore=tests/deploy --numprocesses=4 --dist=loadfile
 
-# `make bench DATA=DIR` uses the public test sets in place of the built-in texts.
-bench: setup
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA))
-	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.streams $(if $(DATA),--data $(DATA))
+# Quix Streams wants older packages than .venv has, so the peers get an environment on top of it.
+$(PEERS)/installed: .venv/installed benchmarks/requirements.txt
+	$(BIN)/python -m venv --clear --without-pip $(PEERS)
+	echo "import site; site.addsitedir('$$($(BIN)/python $(SITE))')" > "$$($(PEERS)/bin/python $(SITE))/wenliu.pth"
+	$(PEERS)/bin/python -m pip --disable-pip-version-check install --quiet --no-warn-conflicts --requirement benchmarks/requirements.txt
+	touch $@
+
+# `make bench DATA=DIR` uses real texts in place of the built-in ones, and scores the models too.
+bench: $(PEERS)/installed
+	OMP_NUM_THREADS=1 $(PEERS)/bin/python -m benchmarks $(BENCH) $(if $(WORK),--work $(WORK))
+	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.streams $(BENCH)
 
 bench-http: setup
 	OMP_NUM_THREADS=1 $(BIN)/python -m benchmarks.serving

@@ -1,122 +1,88 @@
-"""Messages per CPU-second of each pipeline, on the same broker, Triton, models and texts."""
+"""Messages per CPU-second of wenliu and its peers, on the same broker and the same texts."""
 
-import asyncio
+import gc
 import json
-import statistics
-from collections import defaultdict
-from contextlib import AsyncExitStack
-from itertools import islice
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-import torch
 import typer
-from rich.console import Console
-from rich.table import Table
 
-from benchmarks.arms import COMMANDS, Arm, start_arm
-from benchmarks.floor import TimedEngine, floor
-from benchmarks.workloads import WORKLOADS
-from wenliu.local.stack import local_stack
+from benchmarks.alternatives import Alternatives, Exam
+from benchmarks.arms import WORKER, open_testbed
+from benchmarks.floor import Floor
+from benchmarks.frameworks import Frameworks
+from benchmarks.report import draw, print_alternatives, print_frameworks
+from benchmarks.rivals import prepare_fasttext, prepare_slow
+from benchmarks.rounds import Rounds
+from benchmarks.workloads import KINDS, WORKLOADS, labelled_rows
 from wenliu.runtime.concurrency import until_interrupted
-from wenliu.schemas.messages import Request
-from wenliu.settings import ModelSettings, TopicSettings
-
-PEER_ROWS = (4, 8, 16, 32, 64, 128, 256, 512, 1024)
-CONVENTIONAL_MESSAGES = 400
-# jieba and rjieba cut a few texts differently; the other arms must agree all but exactly.
-LEAST_AGREEMENT = {"wenliu": 0.9999, "tuned_peer": 0.9999, "conventional": 0.9}
-ARMS = (*COMMANDS, "floor")
-
-console = Console(width=120)
+from wenliu.schemas.errors import WenliuError
+from wenliu.training.classifiers.sentences import some
 
 
 def main(
-    data: Path | None = None,
-    rounds: int = 3,
-    scale: float = 1,
-    output: Path = Path("build/bench.json"),
+    data: Annotated[Path | None, typer.Option(help="What `wenliu data` wrote.")] = None,
+    work: Annotated[
+        Path, typer.Option(help="Where `wenliu train sentiment_zh` kept its teacher.")
+    ] = Path("build/training"),
+    rounds: Annotated[int, typer.Option(min=1)] = 3,
+    scale: Annotated[
+        float, typer.Option(min=0.01, help="The share of the messages and test rows to use.")
+    ] = 1,
+    output: Annotated[
+        Path, typer.Option(help="The chart and the rivals' models go beside it.")
+    ] = Path("build/bench.json"),
 ) -> None:
-    torch.set_num_threads(1)
-    report = until_interrupted(_measure(data, rounds, scale))
+    kept, exams = output.parent.resolve() / "rivals", dict.fromkeys(KINDS, Exam())
+    try:
+        for kind in KINDS if data else ():
+            rows = labelled_rows(data, kind)
+            share = some(rows, int(len(rows) * scale))
+            exams[kind] = Exam(share, prepare_slow(kept, data, work, kind))
+        fasttext = prepare_fasttext(kept, data, work)
+        workloads = {
+            name: Rounds(each.texts(data), each.tasks, int(each.messages * scale), rounds)
+            for name, each in WORKLOADS.items()
+        }
+        report = until_interrupted(_measure(workloads, fasttext, exams))
+    except WenliuError as error:
+        raise SystemExit(str(error)) from None
     if report is None:
         raise typer.Exit(130)
-    output.parent.mkdir(parents=True, exist_ok=True)
     output.write_text(json.dumps(report, indent=2) + "\n")
-
-    table = Table("", *ARMS, "peer's rows", "× peer", "× conventional", "of floor")
-    for name, rates in report.items():
-        ours = rates["wenliu"]
-        ratios = [f"{ours / rates[arm]:.2f}" for arm in ("tuned_peer", "conventional")]
-        counts = [f"{rates[column]:,}" for column in (*ARMS, "tuned_peer_rows")]
-        table.add_row(name, *counts, *ratios, f"{ours / rates['floor']:.0%}")
-    console.print("Messages per CPU-second of worker and Triton", table)
-    mean = statistics.geometric_mean(
-        each["wenliu"] / each["tuned_peer"] for each in report.values()
-    )
-    console.print(f"Geometric mean over the tuned peer: {mean:.2f}×")
+    print_frameworks(report)
+    print_alternatives(report["sentiment"]["alternatives"])
+    if data:
+        draw(report["sentiment"]["alternatives"], output.with_suffix(".png"))
 
 
-async def _measure(data: Path | None, rounds: int, scale: float) -> dict[str, dict[str, Any]]:
-    async with AsyncExitStack() as running:
-        stack = local_stack(TopicSettings(), ModelSettings(), None)
-        stack = await running.enter_async_context(stack)
-        arms = {
-            name: await running.enter_async_context(start_arm(name, stack)) for name in COMMANDS
+async def _measure(
+    workloads: Mapping[str, Rounds], fasttext: Path, exams: Mapping[str, Exam]
+) -> dict[str, dict[str, Any]]:
+    report, compared, floor = {}, {}, Floor()
+    gc.freeze()  # this process relays the broker, which would pause for every full collection
+    async with open_testbed() as testbed:
+        ours = {
+            "wenliu": await testbed.start("wenliu", *WORKER, triton=True),
+            "wenliu_in_process": await testbed.start("in-process", *WORKER),
         }
-        engine, report = await asyncio.to_thread(TimedEngine), {}
-        for name, workload in WORKLOADS.items():
-            texts = islice(workload.texts(data), int(workload.messages * scale))
-            tasks = list(workload.tasks)
-            requests = [Request(text=text, id=n, tasks=tasks) for n, text in enumerate(texts)]
-            report[name] = await _compare(name, arms, engine, requests, rounds)
-        return report
+        async with testbed.awhile() as first:
+            frameworks = await Frameworks.start(first, ours, floor)
+            for name, rounds in workloads.items():
+                print(name)
+                report[name] = await frameworks.compare(rounds)
 
-
-async def _compare(
-    workload: str, arms: dict[str, Arm], engine: TimedEngine, requests: list[Request], rounds: int
-) -> dict[str, Any]:
-    """The arms take turns in each round, so that all of them meet the machine's moods."""
-    for arm in arms.values():
-        await arm.run(requests[:50])  # warm-up
-    rows = await _best_rows(arms["tuned_peer"], requests[: len(requests) // 4])
-    rates, agreement = defaultdict(list), {}
-    for _ in range(rounds):
-        # On a thread, as this loop also relays the broker.
-        seconds, results = await asyncio.to_thread(asyncio.run, floor(engine, requests))
-        rates["floor"].append(len(requests) / seconds)
-        expected = _labels(results)
-        for name, arm in arms.items():
-            share = requests[:CONVENTIONAL_MESSAGES] if name == "conventional" else requests
-            seconds, results = await arm.run(share, rows)
-            rates[name].append(len(share) / seconds)
-            labels = _labels(results)
-            agreement[name] = statistics.mean(expected[key] == labels[key] for key in labels)
-            if agreement[name] < LEAST_AGREEMENT[name]:
-                raise SystemExit(f"{name} agrees on only {agreement[name]:.2%} of {workload}.")
-        console.print(workload, {name: round(each[-1]) for name, each in rates.items()})
-    medians = {name: round(statistics.median(rates[name])) for name in ARMS}
-    return {**medians, "tuned_peer_rows": rows, "agreement": agreement}
-
-
-async def _best_rows(peer: Arm, requests: list[Request]) -> int:
-    """Try sizes outwards from the middle, in each direction until they are clearly worse."""
-    middle = len(PEER_ROWS) // 2
-    seconds: dict[int, float] = {}
-    for sizes in (PEER_ROWS[middle:], PEER_ROWS[middle - 1 :: -1]):
-        for rows in sizes:
-            seconds[rows], _ = await peer.run(requests, rows)
-            if seconds[rows] > 1.15 * min(seconds.values()):
-                break
-    return min(seconds, key=seconds.__getitem__)
-
-
-def _labels(results: list[Any]) -> dict[tuple[int, str], object]:
-    return {
-        (result["id"], result["task"]): result.get("label")
-        or [(error["start"], error["kind"]) for error in result.get("errors", ())]
-        for result in results
-    }
+        alternatives = await Alternatives.start(testbed, ours, fasttext)
+        for kind, workload in {"reviews": "sentiment", "chat": "chat"}.items():
+            print("sentiment on", kind)
+            rounds = replace(workloads["sentiment"], texts=workloads[workload].texts)
+            compared[kind] = await alternatives.compare(kind, rounds, exams[kind])
+    models = compared["reviews"]["models"]
+    report["sentiment"] |= {name: models[name]["rate"] for name in models if name not in ours}
+    report["sentiment"]["alternatives"] = compared
+    return report
 
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)

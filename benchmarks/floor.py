@@ -1,11 +1,14 @@
 """Segmentation and the bare forward passes on length-sorted batches: no Kafka, no Triton."""
 
+import asyncio
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
+from benchmarks.arms import Results
 from wenliu.analyzer import Analyzer
-from wenliu.api import BATCH_TEXTS
-from wenliu.engines import Model
+from wenliu.api import batches, cost
+from wenliu.engines import SHIPPED_MODELS, Model
 from wenliu.engines.in_process import InProcessEngine
 from wenliu.schemas.manifest import Manifest, Segmenter
 from wenliu.schemas.messages import Request
@@ -13,7 +16,7 @@ from wenliu.tensors.arrays import Array, Tensors
 from wenliu.text import normalise, segment
 
 
-class TimedEngine(InProcessEngine):
+class _TimedEngine(InProcessEngine):
     seconds = 0.0
 
     async def infer(self, model: Model[Manifest], inputs: Tensors) -> Sequence[Array]:
@@ -23,14 +26,21 @@ class TimedEngine(InProcessEngine):
         return outputs
 
 
-async def floor(engine: TimedEngine, requests: Sequence[Request]) -> tuple[float, list[object]]:
-    """The CPU seconds of those two steps alone, and the results that every arm must give."""
-    analyzer = Analyzer(engine, await engine.models())
-    engine.seconds, segmenting, results = 0.0, 0.0, []
-    for first in range(0, len(requests), BATCH_TEXTS):
-        batch = requests[first : first + BATCH_TEXTS]
-        start = time.thread_time()
-        segment(normalise([request.text for request in batch]), Segmenter(name="rjieba"))
-        segmenting += time.thread_time() - start
-        results += [result for outcome in await analyzer.analyze(batch) for result in outcome]
-    return segmenting + engine.seconds, results
+class Floor:
+    def __init__(self, models: Path = SHIPPED_MODELS) -> None:
+        self._engine = _TimedEngine(models)
+
+    async def run(self, requests: Sequence[Request]) -> tuple[float, Results]:
+        """The CPU seconds of those two steps alone, and the results."""
+        # On a thread, as the caller's loop also relays the broker.
+        return await asyncio.to_thread(asyncio.run, self._run(requests))
+
+    async def _run(self, requests: Sequence[Request]) -> tuple[float, Results]:
+        analyzer = Analyzer(self._engine, await self._engine.models())
+        self._engine.seconds, segmenting, results = 0.0, 0.0, []
+        for batch in batches(requests, cost):
+            start = time.thread_time()
+            segment(normalise([request.text for request in batch]), Segmenter(name="rjieba"))
+            segmenting += time.thread_time() - start
+            results += [result for outcome in await analyzer.analyze(batch) for result in outcome]
+        return segmenting + self._engine.seconds, results

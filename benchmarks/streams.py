@@ -5,7 +5,7 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -15,13 +15,11 @@ import typer
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from benchmarks.arms import COMMANDS, start_arm
+from benchmarks.arms import WORKER, open_testbed
 from benchmarks.workloads import WORKLOADS
 from wenliu.local.processes import LOOPBACK
-from wenliu.local.stack import local_stack
 from wenliu.runtime.concurrency import until_interrupted
 from wenliu.schemas.messages import DEAD_LETTER, ENRICHED
-from wenliu.settings import ModelSettings, TopicSettings
 
 ROW = {"id": "long", "body": "string", "shop": "string", "stars": "int", "created_at": "long"}
 FIELDS = [{"name": name, "type": kind} for name, kind in ROW.items()]
@@ -70,11 +68,9 @@ def main(
 
 async def _measure(data: Path | None, rounds: int, scale: float) -> dict[str, int]:
     workload = WORKLOADS["all"]
-    texts = list(islice(workload.texts(data), int(workload.messages * scale)))
-    async with AsyncExitStack() as running:
-        start = running.enter_async_context
-        stack = await start(local_stack(TopicSettings(), ModelSettings(), None))
-        registry = f"--schema-registry={await start(_registry())}"
+    texts, size = workload.texts(data), max(int(workload.messages * scale), 1)
+    async with _registry() as url, open_testbed() as testbed:
+        registry = f"--schema-registry={url}"
         paths = "--text-field=payload.after.body", "--id-field=payload.after.id"
         options = {
             "msgpack": (),
@@ -82,11 +78,12 @@ async def _measure(data: Path | None, rounds: int, scale: float) -> dict[str, in
             "avro": (registry, "--text-field=body", "--output-format=avro"),
         }
         arms = {
-            name: await start(start_arm(name, stack, (*COMMANDS["wenliu"], *own)))
+            name: await testbed.start(name, *WORKER, *own, triton=True)
             for name, own in options.items()
         }
         rates = defaultdict(list)
-        for share in (texts[:50], *[texts] * rounds):  # the first warms up
+        for messages in (50, *[size] * rounds):  # the first warms up
+            share = list(islice(texts, messages))
             for name, arm in arms.items():
                 values = [ENCODERS[name](number, text) for number, text in enumerate(share)]
                 roles = [ENRICHED] if name == "enrich" else workload.tasks
