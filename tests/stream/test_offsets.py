@@ -99,8 +99,10 @@ def test_a_frozen_coordinator_pauses_the_worker_and_is_soon_given_up(embedded, d
             answered = worker.metric("wenliu_messages_total")
             time.sleep(1)
             assert worker.metric("wenliu_messages_total") == answered
+            committed = deployment.committed()
             frozen.clear()
-        eventually(lambda: deployment.committed() == deployment.sent, 25)
+        eventually(lambda: deployment.committed() > committed, 25)
+        eventually(lambda: deployment.committed() == deployment.sent)
         deployment.assert_nothing_lost()
 
 
