@@ -51,6 +51,7 @@ def run_until_stopped(serve: Callable[[str], Coroutine[Any, Any, None]], log_lev
     """`serve` is given a folder for Faust's state."""
     logs.configure(log_level)
     gc.freeze()
+    gc.set_threshold(100_000)  # for the imports still to come; then see `collect_garbage`
     with tempfile.TemporaryDirectory(prefix="wenliu-faust-") as state:
         until_interrupted(serve(state))
     log.info("Stopped.")

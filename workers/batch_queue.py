@@ -4,6 +4,7 @@ Every batch has a fixed cost, so a cap on its size would lower throughput just w
 grows. A batch therefore takes all that waits, and its size is set by when it begins.
 """
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ from wenliu.api import batches
 
 # A request waits for its batch to gather and for the one ahead, then runs, and is published.
 _SHARE_OF_TARGET = 1 / 4
+# Whatever the target, an extra batch must be worth its fixed cost so many times over.
+_FIXED_COSTS = 3
+# An extra batch may be this part of what runs. So batches shrink only while the models keep up.
+_SHRINKAGE = 0.9
 _REMEMBERED = 9  # batches, by their median, so that an outage or a pause misleads for none
 
 
@@ -40,9 +45,8 @@ class BatchQueue(Generic[J]):
         self._waiting = 0  # their cost
         self._running: set[Batch[J]] = set()
         self._recent: deque[tuple[int, float]] = deque(maxlen=_REMEMBERED)  # cost and seconds
-        self._ripe: float = (
-            most  # the cost that the models get through in their share of the target
-        )
+        self._quickest = math.inf  # that batches have been, which is about their fixed cost
+        self._enough: float = most  # for an extra batch
         self._patience = target
 
     @property
@@ -69,15 +73,17 @@ class BatchQueue(Generic[J]):
         if now > batch.since:
             self._recent.append((batch.cost, now - batch.since))
             speed = median(cost / seconds for cost, seconds in self._recent)
-            self._ripe = speed * self._target * _SHARE_OF_TARGET
+            usual = median(seconds for _, seconds in self._recent)
+            self._quickest = min(self._quickest, usual)
+            allowed = max(self._target * _SHARE_OF_TARGET, self._quickest * _FIXED_COSTS)
+            self._enough = speed * allowed
             # Where every batch is slow, more at once would only make each slower still.
-            self._patience = max(self._target, 2 * median(seconds for _, seconds in self._recent))
+            self._patience = max(self._target, 2 * usual)
 
     def _is_due(self, replicas: int, now: float) -> bool:
         extra = len(self._running) - replicas
         if (overdue_at := self.overdue_at) is None or extra >= self._extra_batches:
             return False
-        # While less waits than runs, the models keep up, and a further batch would only slow them.
         running = sum(batch.cost for batch in self._running) / replicas
-        is_ripe = self._waiting >= min(max(self._ripe, running), self.most)
-        return extra < 0 or is_ripe or now >= overdue_at
+        is_large = self._waiting >= min(max(self._enough, running * _SHRINKAGE), self.most)
+        return extra < 0 or is_large or now >= overdue_at

@@ -16,7 +16,7 @@ class Job:
     since: float
 
 
-def simulate(arrivals, stages, target=100, until=4000):
+def simulate(arrivals, stages, target=100, until=6000):
     """Each stage has a fixed time and a time for each unit of cost, and takes one batch at once.
 
     Returns the sizes of the batches, and how long each job took.
@@ -50,9 +50,9 @@ def test_a_lone_request_waits_for_nothing():
 
 
 @pytest.mark.parametrize("target", [50, 100, 400])
-def test_at_half_the_top_rate_batches_are_as_large_as_the_target_allows(target):
-    sizes, latencies = simulate(lambda _: [25], OVERLAPPING, target)
-    assert max(latencies[len(latencies) // 2 :]) < target
+def test_at_half_the_top_rate_batches_follow_the_target_even_after_a_burst(target):
+    sizes, latencies = simulate(lambda now: [500] * 8 if now == 200 else [25], OVERLAPPING, target)
+    assert max(latencies[-1000:]) < target
     assert mean(sizes[-5:]) == pytest.approx(25 * target / 4, rel=0.4)
 
 
@@ -60,12 +60,12 @@ def test_batches_that_cannot_overlap_do_not_pile_up_when_the_target_is_out_of_re
     slow = [(100, 0.05)]
     _, latencies = simulate(lambda _: [10], slow, until=10_000)
     _, one_at_a_time = simulate(lambda _: [10], slow, NEVER, until=10_000)
-    assert max(latencies) <= 1.5 * max(one_at_a_time)
+    assert max(latencies) < 1.6 * max(one_at_a_time)
 
 
 def test_batches_outgrow_the_target_to_keep_up():
     sizes, latencies = simulate(lambda _: [45], OVERLAPPING, target=1)
-    assert len(latencies) > 3800
+    assert len(latencies) > 5800
     assert max(sizes) < MOST
 
 
@@ -78,22 +78,30 @@ def test_a_backlog_gets_full_batches_whatever_the_target_and_then_latency_recove
     assert max(latencies[-1000:]) < 20
 
 
-def held_up_for(durations):
-    """How long a request waits behind a batch that never ends, after batches of these lengths."""
+def busy_after(durations):
+    """A queue with a batch that runs on, after equal ones that took this long; and the time."""
     queue, now = BatchQueue(100, MOST, 2), 0
     for duration in [*durations, None]:
         queue.add([Job(1000, now)])
         batch = queue.begin(1, now)
         if duration:
             queue.end(batch, now := now + duration)
+    return queue, now
+
+
+def test_an_extra_batch_waits_until_it_is_worth_its_fixed_cost():
+    queue, now = busy_after([300] * 5)
+    queue.add([Job(2900, now)])
+    assert not queue.begin(1, now)
+    queue.add([Job(200, now)])
+    assert queue.begin(1, now).cost == 3100
+
+
+@pytest.mark.parametrize(
+    ("durations", "wait"), [([], 100), ([10] * 5, 100), ([10, 10, 60_000], 100), ([300] * 5, 600)]
+)
+def test_a_batch_that_is_held_up_is_passed_but_not_one_that_is_as_slow_as_all(durations, wait):
+    queue, now = busy_after(durations)
     queue.add([Job(1, now)])
-    assert not queue.begin(1, queue.overdue_at - 1)
-    waited = queue.overdue_at - now
-    assert queue.begin(1, queue.overdue_at)
-    return waited
-
-
-def test_a_batch_that_is_held_up_is_passed_but_not_one_that_is_as_slow_as_all():
-    assert held_up_for([]) == held_up_for([10] * 5) == 100
-    assert held_up_for([10] * 5 + [60_000]) == 100
-    assert held_up_for([300] * 5) == 600
+    assert not queue.begin(1, now + wait - 1)
+    assert queue.begin(1, now + wait)
