@@ -56,6 +56,7 @@ def test_whatever_is_accepted_is_one_of_the_labels(parts):
     [
         ("a.csv", "label,description\nrefund,退钱\n1.0,\n"),
         ("a.csv", "标签表\n\n说明;标签\n退钱; refund \n;1\n"),
+        ("a.csv", "```csv\nlabel,description\nrefund,退钱\n1,\n```\n"),
         ("a.jsonl", '{"label": "refund", "description": "退钱"}\n{"label": 1}\n'),
     ],
 )

@@ -34,6 +34,8 @@ class Table:
         for number, cells, problem in self.lines:
             if len(cells) > 1 and tuple(cells) == self.header:
                 continue  # exports were joined end to end
+            if len(self.header) > 1 and list(cells) == ["```"]:
+                continue  # the table was copied from a chat, with its fence
             fields = problem or self._fields(cells)
             yield Row(self.source, number, fields, self.header, cells, sheet, id_prefix)
 
