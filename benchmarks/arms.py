@@ -14,14 +14,15 @@ from typing import Any, Self
 import msgspec
 import psutil
 from aiokafka import ConsumerRecord
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from wenliu.engines import SHIPPED_MODELS
 from wenliu.kafka.publisher import Publisher
-from wenliu.kafka.reader import Reader
+from wenliu.kafka.reader import Offsets, Reader
 from wenliu.local.broker import PARTITIONS
 from wenliu.local.processes import child, while_running
 from wenliu.local.stack import Stack, local_stack
-from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.errors import Unavailable, WenliuError
 from wenliu.schemas.messages import DEAD_LETTER, ENRICHED, INPUT, Request
 from wenliu.settings import KafkaSettings, ModelSettings, TopicSettings
 
@@ -51,12 +52,12 @@ class Arm:
     ) -> tuple[float, list[ConsumerRecord]]:
         """The same for any values, each of which gets an output in each role's topic."""
         topics = list(map(self.kafka.topic_for, roles))
-        starts = await self.reader.ends(topics)
+        starts = await self._ends(topics)
         expected = sum(starts.values()) + len(values) * len(topics)
 
         async def until_answered() -> None:
-            while sum((await self.reader.ends(topics)).values()) < expected:  # noqa: ASYNC110
-                await asyncio.sleep(0.1)
+            while sum((await self._ends(topics)).values()) < expected:  # noqa: ASYNC110
+                await asyncio.sleep(0.2)
 
         # Stopped meanwhile, so that it finds a whole backlog and is not timed while idle.
         self.process.send_signal(signal.SIGSTOP)
@@ -72,6 +73,11 @@ class Arm:
         seconds = cpu_seconds([self.process.pid, *self.triton]) - before
         outputs = self.reader.read(starts, follow=False)
         return seconds, [record async for run in outputs for record in run]
+
+    # The broker runs in this process, which a busy machine can hold up for seconds.
+    @retry(retry=retry_if_exception_type(Unavailable), stop=stop_after_attempt(5), reraise=True)
+    async def _ends(self, topics: Sequence[str]) -> Offsets:
+        return await self.reader.ends(topics)
 
 
 @dataclass(frozen=True)

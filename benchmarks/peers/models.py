@@ -73,13 +73,15 @@ def in_band(positivity: float, low: float, high: float) -> tuple[str, float]:
 
 
 def bert(folder: Path) -> Answer:
+    """The folder holds the settings for one kind of text, and its parent the model."""
     import onnxruntime
     from tokenizers import Tokenizer
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # more would spin while they wait
-    session = onnxruntime.InferenceSession(folder / "model.onnx", options)
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    session = onnxruntime.InferenceSession(folder.parent / "model.onnx", options)
+    tokenizer = Tokenizer.from_file(str(folder.parent / "tokenizer.json"))
+    least = _settings(folder)["least_no_opinion"]
 
     def classify(texts: list[str]) -> Iterable[tuple[str, float]]:
         ids = [each.ids for each in tokenizer.encode_batch_fast([text.lower() for text in texts])]
@@ -88,7 +90,9 @@ def bert(folder: Path) -> Answer:
         for length, alike in map_reduce(range(len(ids)), lambda row: len(ids[row])).items():
             for rows in chunked(alike, _BERT_BATCH_TOKENS // length):
                 (logits[rows],) = session.run(None, {"ids": np.array([ids[row] for row in rows])})
-        return ((OPINIONS[shares.argmax()], float(shares.max())) for shares in softmax(logits))
+        shares = softmax(logits)
+        shares[shares[:, -1] < least, -1] = 0
+        return ((OPINIONS[row.argmax()], float(row.max())) for row in shares)
 
     return _answering(classify)
 

@@ -45,3 +45,8 @@ def export(folder: Path, checkpoint: Path) -> dict[str, object]:
         )
         quantize_dynamic(exact, folder / "model.onnx", ["MatMul"], per_channel=True)
     return {"encoder": PLAN.encoder, "layers": PLAN.layers, "most_tokens": MAX_TOKENS}
+
+
+def threshold(_: Path, kind: str) -> dict[str, float]:
+    """As the recipe reads the teacher: whoever writes a review nearly always has an opinion."""
+    return {"least_no_opinion": 0.8 if kind == "reviews" else 0}
