@@ -32,7 +32,7 @@ class Probe(Frozen):
 class Gate(Frozen):
     """The task does not apply when the last logit, as a probability, exceeds the threshold."""
 
-    reason: Literal["not_a_question", "no_opinion"]
+    reason: Literal["not_a_question", "no_opinion", "unsure"]
     threshold: float
 
 
@@ -63,6 +63,15 @@ class ClassifierManifest(TaskManifest):
     fine_labels: tuple[str, ...] = Field((), description="The fine label of each logit, if any.")
     gate: Gate | None = None
     validation: ValidationProfile | None = None
+
+
+class MultiLabelManifest(ClassifierManifest):
+    """Each logit is its own label's log odds.
+
+    It is a kind of its own, so that an older worker refuses the model and does not misread it.
+    """
+
+    kind: Literal["multi_label"] = "multi_label"  # type: ignore[assignment]
 
 
 class TypoManifest(TaskManifest):
@@ -107,7 +116,12 @@ class VerifierManifest(SecondStageManifest):
 
 
 Manifest = Annotated[
-    ClassifierManifest | TypoManifest | AspectManifest | CorrectorManifest | VerifierManifest,
+    ClassifierManifest
+    | MultiLabelManifest
+    | TypoManifest
+    | AspectManifest
+    | CorrectorManifest
+    | VerifierManifest,
     Field(discriminator="kind"),
 ]
 MANIFEST: TypeAdapter[Manifest] = TypeAdapter(Manifest)

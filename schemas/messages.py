@@ -19,7 +19,7 @@ INPUT, DEAD_LETTER, ENRICHED = "text", "dead-letter", "enriched"
 RESULTS_FIELD = "wenliu"  # of an enriched event
 
 Language = Literal["zh", "en"]
-Skip = Literal["empty", "unsupported_language", "not_a_question", "no_opinion"]
+Skip = Literal["empty", "unsupported_language", "not_a_question", "no_opinion", "unsure"]
 TypoKind = Literal["wrong", "redundant", "missing", "swapped"]
 AspectSentiment = Literal["negative", "neutral", "positive"]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -81,6 +81,7 @@ class Classification(TypedDict):
     fine_label: NotRequired[str]
     fine_probability: NotRequired[Probability]
     skipped: NotRequired[Skip]
+    labels: NotRequired[list[str]]  # of a multi-label model, likeliest first
 
 
 class Typo(TypedDict):

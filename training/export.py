@@ -16,6 +16,7 @@ from wenliu.engines import MANIFEST_OUTPUT, SHIPPED_MODELS, versions
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import Manifest
 from wenliu.tensors.arrays import Tensors
+from wenliu.training.repository import staging_host
 
 _TRITON_TYPES = {
     torch.bool: "TYPE_BOOL",
@@ -110,7 +111,7 @@ def _staging(folder: Path) -> Iterator[Path]:
         repository.mkdir(parents=True, exist_ok=True)
         for stray in repository.glob(".export-*"):
             shutil.rmtree(stray)
-        host = next((config.parent for config in repository.glob("*/config.pbtxt")), repository)
+        host = staging_host(repository)
         with tempfile.TemporaryDirectory(dir=host, prefix=".export-") as scratch:
             yield Path(scratch, folder.name)
     except OSError as error:

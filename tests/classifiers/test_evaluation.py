@@ -101,7 +101,7 @@ def test_aspects_are_scored_on_a_users_file(evaluate, tmp_path):
             "text,label\n很好,5\n",
             "the model's: negative, no_opinion, positive. .* --map-label",
         ),
-        ("text,label\n很好,positive\n太差了,\n", "line 3: The label is missing"),
+        ("text,label\n很好,\n太差了,\n", "has no labels"),
         ("text,label\n", "holds no rows"),
     ],
 )

@@ -1,47 +1,20 @@
 """From a user's file to a served model."""
 
-import csv
+import re
 import shutil
-from itertools import product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from typer.testing import CliRunner
 
+from support.tickets import INTENTS, THINGS, rows_of, run, save, train
 from support.triton import Triton
 from wenliu import Wenliu
-from wenliu.cli import app
 from wenliu.engines import SHIPPED_MODELS
 from wenliu.schemas.errors import WenliuError
 from wenliu.training import export
+from wenliu.training.custom.examples import prepare
 from wenliu.training.datasets import hold_out
-
-OPENINGS = ["", "你好，", "请问", "麻烦", "客服在吗，"]
-THINGS = ["耳机", "外套", "这本书", "沙发"]
-INTENTS = {
-    "退款": ["{}不想要了，帮我退钱", "{}的退款什么时候到账"],
-    "物流": ["{}的快递到哪里了", "{}怎么还没发货"],
-    "<b>发票|": ["{}能开发票吗", "{}的发票抬头写错了"],
-}
-
-
-def rows_of(templates):
-    return [
-        (opening + template.format(thing), label)
-        for label, each in templates.items()
-        for opening, thing, template in product(OPENINGS, THINGS, each)
-    ]
-
-
-def train(folder, task, rows, *options, header=("内容", "标签")):
-    file = folder / "rows.csv"
-    with file.open("w", encoding="gb18030", newline="") as written:
-        csv.writer(written).writerows([header, *rows])
-    arguments = ["train", "--task", task, "--file", file, "--model-repo", folder / "models"]
-    ended = CliRunner().invoke(app, map(str, [*arguments, *options]), catch_exceptions=False)
-    assert ended.exit_code == 0, ended.output
-    return ended
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +22,8 @@ def intent(tmp_path_factory):
     folder = tmp_path_factory.mktemp("intent")
     (folder / "words.txt").write_text("衣见钟晴 10 nz\niPhone 15 pro\n", "utf-8")
     padded = [(text, f" {label} ") for text, label in rows_of(INTENTS)]
-    return folder, train(folder, "intent", padded, "--dictionary", folder / "words.txt")
+    rows = [*padded, ("冰箱的快递到哪里了", "退款")]
+    return folder, train(folder, "intent", rows, "--abstain", "--dictionary", folder / "words.txt")
 
 
 def test_a_new_task_is_served_on_its_topic_beside_the_shipped_ones(
@@ -90,15 +64,50 @@ def test_the_dictionary_travels_and_results_depend_on_the_text_alone(intent):
     )
 
 
-def test_training_again_adds_a_version_and_warns_if_it_is_worse(intent, tmp_path):
+def test_the_manifest_and_card_record_the_answers_on_validation(intent):
+    with Wenliu(model_repo=intent[0] / "models") as wenliu:
+        (recorded,) = [m.manifest.validation for m in wenliu.models if m.name == "intent_zh"]
+    assert recorded.shares.keys() == INTENTS.keys()
+    assert sum(recorded.shares.values()) == pytest.approx(1, abs=1e-3)
+    card = (intent[0] / "models/intent_zh/README.md").read_text("utf-8")
+    assert f"{recorded.confidence:.1%}" in card
+    assert f"| 退款 | {recorded.shares['退款']:.1%} |" in card
+
+
+def test_the_wrong_label_is_doubted_and_no_other(intent):
+    listed = re.findall(r"^  line .*", intent[1].stdout, re.MULTILINE)
+    assert listed == ["  line 122: 退款, perhaps 物流: 冰箱的快递到哪里了"]
+
+
+def test_a_worse_version_is_exported_only_by_force(intent, tmp_path):
     shutil.copytree(intent[0] / "models", tmp_path / "models")
-    first = tmp_path / "models/intent_zh/1/model.pt"
-    before = first.read_bytes()
-    ended = train(tmp_path, "intent", [(t, n % 3) for n, (t, _) in enumerate(rows_of(INTENTS))])
-    assert "warning: version 2 scores" in ended.stderr
-    assert first.read_bytes() == before
+    folder = tmp_path / "models/intent_zh"
+    before = {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+    shuffled = [(text, [*INTENTS][n % 3]) for n, (text, _) in enumerate(rows_of(INTENTS)[::7])]
+    with pytest.raises(WenliuError, match=r"not exported.*--force"):
+        train(tmp_path, "intent", shuffled)
+    assert {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()} == before
+
+    assert "the new version is worse" in train(tmp_path, "intent", shuffled, "--force").stderr
+    assert (folder / "1/model.pt").read_bytes() == before[folder / "1/model.pt"]
     with Wenliu(model_repo=tmp_path / "models") as wenliu:
         assert wenliu.analyze("退钱", "intent")[0]["intent"]["model_version"] == 2
+
+
+def test_a_text_that_fits_no_label_is_skipped_as_unsure(intent):
+    texts = ["今天股票跌了", "明天会下雨吗", "围巾的快递到哪了", "我想开一张发票"]
+    with Wenliu(model_repo=intent[0] / "models") as wenliu:
+        results = [each["intent"] for each in wenliu.analyze(texts, "intent")]
+    assert [each.get("skipped") for each in results] == ["unsure", "unsure", None, None]
+    assert [each["label"] for each in results] == [None, None, "物流", "<b>发票|"]
+
+
+def test_evaluate_scores_a_skip_and_leaves_out_unlabelled_rows(intent, tmp_path):
+    models = intent[0] / "models"
+    file = save(tmp_path, [("今天股票跌了", "unsure"), ("沙发怎么还没发货", "物流"), ("在吗", "")])
+    ended = run("evaluate", "--task", "intent", "--file", file, "--model-repo", models)
+    assert "2 texts\n  accuracy: 100.0%\n  skipped: 50.0%" in ended.stdout
+    assert "Rows left out as unlabelled: 1." in ended.stderr
 
 
 def test_an_interrupted_export_leaves_the_repository_as_it_was(intent, tmp_path, monkeypatch):
@@ -110,7 +119,7 @@ def test_an_interrupted_export_leaves_the_repository_as_it_was(intent, tmp_path,
     before = set((tmp_path / "models").rglob("*"))
     monkeypatch.setattr(export, "_deflate", interrupt)
     with pytest.raises(AssertionError):
-        train(tmp_path, "intent", rows_of(INTENTS)[::4])
+        train(tmp_path, "intent", rows_of(INTENTS)[::7], "--force")
     assert set((tmp_path / "models").rglob("*")) == before
 
 
@@ -134,6 +143,10 @@ def test_typo_learns_a_users_terms(tmp_path):
         )
     assert after[0] < min(before[0], 0.2)
     assert after[1] > 0.5
+
+    # The first version has learnt all these rows, and is judged by its answers before it had.
+    again = train(tmp_path, "typo", clean, header=["text"])
+    assert re.search(r"It scores (\S+) and version 2 scores \1, on the same", again.stdout)
 
 
 def test_typo_learns_the_pairs_that_it_is_given(tmp_path):
@@ -164,7 +177,10 @@ def test_typo_learns_the_pairs_that_it_is_given(tmp_path):
         ("intent", [("好", "a"), ("差", "a")], "every row has the label 'a'"),
         ("intent", [("好", "a"), ("差", "a"), ("行", "b"), ("行！", "b")], r"'b' \(line 4\)"),
         ("intent", [("好", "a"), ("差", "b"), ("行", "c")], "'a' .*'b' .*'c' "),
-        ("intent", [("好", "a"), ("差", " ")], "line 3: The label is missing"),
+        ("intent", [("好", "a"), (" ", "b")], "line 3: The text is missing"),
+        ("intent", [("好", ""), ("差", " ")], "no row has a label"),
+        ("intent", [("好", "质量"), ("差", "质量,退款")], "line 3: '质量,退款' .* --multi-label"),
+        ("intent", [("好", "质量，物流"), ("差", "退款、质量")], "line 2: .* --multi-label"),
         ("../up", [("好", "a")], "A task names a topic"),
         ("typo", [("好", "")], "needs 20 different texts"),
     ],
@@ -173,6 +189,20 @@ def test_unusable_files_are_refused_before_any_training(tmp_path, task, rows, ca
     with pytest.raises(WenliuError, match=cause):
         train(tmp_path, task, rows)
     assert not (tmp_path / "models").exists()
+
+
+def test_a_repository_that_cannot_be_written_is_found_before_the_file_is_read(tmp_path):
+    (tmp_path / "file").touch()
+    places = "--file", tmp_path / "absent.csv", "--model-repo", tmp_path / "file/models"
+    with pytest.raises(WenliuError, match=r"Cannot write to .*file: Not a directory"):
+        run("train", "--task", "intent", *places)
+
+
+def test_a_comma_may_be_part_of_a_labels_name(tmp_path, capsys):
+    labels = ["有质保吗，多久", "退款"] * 2
+    rows = [{"text": f"第{n}条", "label": label, "line": n} for n, label in enumerate(labels)]
+    assert prepare(tmp_path, rows, None, multi_label=False).classes == ("有质保吗，多久", "退款")
+    assert "read as one label: '有质保吗，多久'" in capsys.readouterr().err
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from(["", "！", " "]))))

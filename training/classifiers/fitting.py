@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wenliu.schemas.manifest import MultiLabelManifest
 from wenliu.tensors.arrays import Array
 from wenliu.tensors.batching import pad
 from wenliu.training.classifiers.dataset import Dataset, all_repeats, all_texts
@@ -52,6 +53,8 @@ def train(
         inputs = {**pad(texts.columns, windows[rows]), "targets": targets[windows.owners[rows]]}
         tensors = to_tensors(inputs, scorer)
         wanted = tensors.pop("targets")
+        if isinstance(manifest, MultiLabelManifest):
+            return _independent_loss(scorer(**tensors), wanted)
         if not perturbation:
             return _loss(scorer(**tensors), wanted, families)
         vectors = scorer.vectors(tensors["words"], tensors["pieces"])
@@ -73,6 +76,11 @@ def train(
         checkpoint=checkpoint,
         observe=observe,
     )
+
+
+def _independent_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    loss = nn.functional.binary_cross_entropy_with_logits
+    return loss(logits[:, :-1], targets[:, :-1], reduction="sum") / len(logits)
 
 
 def _loss(logits: Tensor, targets: Tensor, families: Tensor | None) -> Tensor:

@@ -138,9 +138,10 @@ def classifier(name: str) -> Labeller:
     return lambda texts: _per_text(name, lambda ids: model(ids).logits[:, None], texts)
 
 
-def sentence_vectors(name: str) -> Labeller:
-    """The mean-pooled states of a published sentence encoder."""
-    model = _int8(AutoModel.from_pretrained(name))
+def sentence_vectors(name: str, layers: int | None = None) -> Labeller:
+    """The mean-pooled states of a published encoder, or of its first `layers` layers."""
+    depth = {"num_hidden_layers": layers} if layers else {}
+    model = _int8(AutoModel.from_pretrained(name, **depth))
     return lambda texts: _per_text(name, lambda ids: model(ids)[0].mean(1, keepdim=True), texts)
 
 
@@ -200,7 +201,9 @@ def _per_text(name: str, model: Callable[[Tensor], Tensor], texts: Sequence[str]
 
 
 def _int8(model: nn.Module) -> nn.Module:
-    torch.backends.quantized.engine = "onednn"  # a third faster than the default
+    # The first is a third faster than the default, and the second is for Arm.
+    engines = torch.backends.quantized.supported_engines
+    torch.backends.quantized.engine = "onednn" if "x86" in engines else "qnnpack"
     with warnings.catch_warnings(action="ignore"):  # Deprecated, and twice as fast as float32.
         scheme = {nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
         quantised: nn.Module = torch.ao.quantization.quantize_dynamic(model.eval(), scheme)

@@ -1,174 +1,196 @@
-"""A classifier for a user's labels: the question paper's BiLSTM, blended with a linear model."""
+"""Train a classifier on a user's labels, and say how it does on the rows that were held out."""
 
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import torch
-from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score
-from torch import nn
 
 from wenliu.engines.in_process import Export, read_exports
-from wenliu.schemas.manifest import ClassifierManifest, Gate, Probe, Segmenter
+from wenliu.schemas.manifest import ClassifierManifest, MultiLabelManifest, Probe, Segmenter
+from wenliu.schemas.messages import Classification
+from wenliu.tasks.classifier.tally import Tally
+from wenliu.tasks.classifier.task import interpret
 from wenliu.tensors.arrays import Array
-from wenliu.training.classifiers.calibration import blend
-from wenliu.training.classifiers.dataset import Dataset, labelled
-from wenliu.training.classifiers.fitting import train
-from wenliu.training.classifiers.served import OUTPUTS, Classifier, Ensemble, Scorer
+from wenliu.training.classifiers.dataset import Dataset, texts_of
+from wenliu.training.classifiers.served import OUTPUTS, Classifier
 from wenliu.training.classifiers.validation import Validation
+from wenliu.training.custom.abstention import unsure_gate
+from wenliu.training.custom.adaptation import Adapted
+from wenliu.training.custom.answers import answers_of, served_answers
+from wenliu.training.custom.comparison import Trial
+from wenliu.training.custom.doubts import find_doubts
+from wenliu.training.custom.encoder import Encoder, find_encoder
 from wenliu.training.custom.examples import Examples
+from wenliu.training.custom.features import WINDOW
 from wenliu.training.custom.release import Trained
-from wenliu.training.custom.scorers import Keywords, Relabelled, ShippedVectors
+from wenliu.training.custom.student import Student
+from wenliu.training.custom.teacher import Teacher, texts_to_guess
+from wenliu.training.custom.vectors import PretrainedVectors
 from wenliu.training.evaluation.baseline import linear_answers
 from wenliu.training.evaluation.classifier import calibration_error, class_columns
-from wenliu.training.loop import Schedule
-from wenliu.training.networks.question import QuestionSettings
-
-WINDOW = 512
-# The network reads about this many words in all, which takes a minute or two on one core.
-WORDS_READ = 4_000_000
-MOST_EPOCHS = 16
-# Where the shipped gate would skip more of the user's rows, their labels cover what it skips.
-MOST_SKIPPED = 0.1
+from wenliu.training.evaluation.label_sets import label_columns, micro_scores
 
 
-def train_classifier(task: str, examples: Examples, dictionary: Sequence[str]) -> Trained:
-    shipped = {
+def train_classifier(
+    task: str, examples: Examples, dictionary: Sequence[str], teacher: str | None, abstain: bool
+) -> Trained:
+    shipped = _shipped_classifiers(examples)
+    parts = _parts(task, examples, dictionary, [each.model.manifest for each in shipped.values()])
+    manifest, unlabelled = parts.manifest, texts_to_guess(examples)
+    # The shipped English vectors come from the encoder, so it has only unlabelled rows to add.
+    is_needed = examples.lang == "zh" or unlabelled
+    encoder = find_encoder(teacher, examples.lang) if is_needed else None
+    tables = [_word_vectors(export) for export in shipped.values()]
+    if encoder and examples.lang == "zh":
+        tables.append(encoder.character_vectors())
+    vectors = PretrainedVectors(tables)
+
+    adapted = None
+    if task in shipped:
+        own: Any = shipped[task].model.manifest
+        adapted = Adapted(own, shipped[task].module.scorer, parts)
+    guesses = _guesses(examples, unlabelled, manifest.segmenter, vectors, encoder)
+    held_out, complete = Student(parts, guesses, vectors, adapted, abstain).fit()
+
+    logits = parts.logits(held_out, "validation")
+    gate = unsure_gate(logits[:, -1]) if abstain else adapted and adapted.gate("all")
+    findings = interpret(manifest.model_copy(update={"gate": gate}), logits)
+    probe = _probe(parts, parts.logits(complete, "probes"), adapted)
+    recorded = {"gate": gate, "probe": probe, "validation": Tally.of(findings).profile()}
+    manifest = manifest.model_copy(update=recorded)
+
+    # To abstain is a choice that the user made, and no fault of this version.
+    answered = interpret(parts.manifest, logits) if abstain else findings
+    trial = Trial(
+        rows=examples.validation,
+        truth=[row["label"] for row in examples.validation],
+        answers=answers_of(answered, examples.classes),
+        learnt=examples.labelled,
+        measure=accuracy_score,
+        ask=lambda models, rows: served_answers(models, task, rows, examples.classes),
+        labels=[row["labels"] for row in examples.labelled],
+    )
+    report = _report_several if examples.multi_label else _report_single
+    summary, table = report(examples, trial, answered)
+    if abstain:
+        skipped = np.mean(["skipped" in finding for finding in findings])
+        summary += f" It skips {skipped:.1%} of them as unsure; the scores count its best guess."
+    return Trained(
+        Classifier(manifest, complete),
+        parts.only("probes").sample(),
+        OUTPUTS,
+        trial,
+        summary=f"{summary} {_sources(len(unlabelled), encoder)}",
+        table=table,
+        recipe=_RECIPE + _TAUGHT * bool(unlabelled) + _ADAPTED * bool(adapted),
+        profile=manifest.validation,
+        doubts=[*map(str, find_doubts(examples, manifest.segmenter, vectors))],
+    )
+
+
+def _shipped_classifiers(examples: Examples) -> dict[str, Export]:
+    return {
         export.model.manifest.task: export
         for export in read_exports()
         if isinstance(export.model.manifest, ClassifierManifest)
         and export.model.manifest.lang == examples.lang
     }
-    manifests: list[Any] = [export.model.manifest for export in shipped.values()]
-    manifest = ClassifierManifest(
-        task=task,
-        lang=examples.lang,
-        segmenter=Segmenter(name=manifests[0].segmenter.name, dictionary=tuple(dictionary)),
-        window=WINDOW,
-        probe=manifests[0].probe,
-        labels=examples.classes,
-    )
-    training, validation, everything = (
-        labelled(rows, examples.classes, applies=None)
-        for rows in (
-            examples.training,
-            examples.validation,
-            examples.training + examples.validation,
-        )
-    )
-    # The shipped models' probes, so that none of the user's texts is stored in the model.
-    probes = Dataset([each.probe.text for each in manifests])
-    parts = Validation.of(
-        manifest,
-        {"training": training, "validation": validation, "all": everything, "probes": probes},
-    )
-    vectors = ShippedVectors([_word_vectors(export) for export in shipped.values()])
-    fitting = _Fitting(parts, vectors, _trained_network(vectors, parts), shipped.get(task))
-
-    blended = blend(fitting.scorers("training"), parts.only("validation"))
-    blended.weights[:2, :, -1] = 0  # only a shipped model has learnt when to skip
-    probabilities = softmax(parts.logits(blended, "validation")[:, :-1], axis=1)
-
-    # The scores stand; what is quick to fit now learns from the validation rows too.
-    ensemble = Ensemble(fitting.scorers("all"), len(examples.classes) + 1).eval()
-    ensemble.weights.copy_(blended.weights)
-    probe = fitting.probe(parts.logits(ensemble, "probes")[:, :-1])
-    manifest = manifest.model_copy(update={"gate": fitting.gate(), "probe": probe})
-
-    truth = [row["label"] for row in examples.validation]
-    given = [examples.classes[index] for index in probabilities.argmax(1)]
-    linear = linear_answers(
-        training.texts, [r["label"] for r in examples.training], validation.texts
-    )
-    error = calibration_error(probabilities.max(1), np.equal(truth, given))
-    summary = (
-        f"Accuracy {accuracy_score(truth, given):.1%} on {len(truth):,} validation rows, after "
-        f"training on {len(training.texts):,}. A linear SVM gets "
-        f"{accuracy_score(truth, linear):.1%}. Expected calibration error {error:.3f}."
-    )
-    return Trained(
-        Classifier(manifest, ensemble),
-        parts.only("probes").sample(),
-        OUTPUTS,
-        score=accuracy_score(truth, given),
-        shipped_score=fitting.shipped_accuracy(),
-        summary=summary,
-        table=class_columns(truth, given, linear),
-        recipe=_RECIPE + _ADAPTED * (task in shipped),
-    )
 
 
 def _word_vectors(export: Export) -> Any:
     return next(part for name, part in export.module.named_modules() if name.endswith(".vectors"))
 
 
-def _trained_network(vectors: ShippedVectors, parts: Validation) -> Scorer:
-    torch.manual_seed(0)
-    settings = QuestionSettings(vectors.width, tag_width=16, hidden=64, pooling="max", dropout=0.3)
-    scorer = Scorer(vectors, settings.network(len(parts.manifest.labels) + 1))
-    words = int(parts.texts["training"].lengths.sum())
-    schedule = Schedule(int(np.clip(WORDS_READ // words, 2, MOST_EPOCHS)), 5e-3, weight_decay=0.05)
-    # Some forty steps an epoch, however small the file.
-    batch_words = int(np.clip(words // 40, 1, 2048))
-    training = [parts.datasets["training"]]
-    train(scorer, training, parts.only("validation"), schedule, batch_words=batch_words)
-    return scorer
+def _parts(
+    task: str, examples: Examples, dictionary: Sequence[str], shipped: Sequence[Any]
+) -> Validation:
+    manifest = (MultiLabelManifest if examples.multi_label else ClassifierManifest)(
+        task=task,
+        lang=examples.lang,
+        segmenter=Segmenter(name=shipped[0].segmenter.name, dictionary=tuple(dictionary)),
+        window=WINDOW,
+        probe=shipped[0].probe,
+        labels=examples.classes,
+    )
+    rows = {
+        "training": examples.training,
+        "validation": examples.validation,
+        "all": examples.labelled,
+    }
+    datasets = {
+        name: Dataset(texts_of(each), examples.targets(each), applies=None)
+        for name, each in rows.items()
+    }
+    # The shipped models' probes, so that none of the user's texts is stored in the model.
+    probes = Dataset([each.probe.text for each in shipped])
+    return Validation.of(manifest, {**datasets, "probes": probes})
 
 
-@dataclass(frozen=True)
-class _Fitting:
-    parts: Validation
-    vectors: ShippedVectors
-    network: Scorer
-    adapted: Export | None  # the shipped model of the same task
+def _guesses(
+    examples: Examples,
+    unlabelled: Sequence[str],
+    segmenter: Segmenter,
+    vectors: PretrainedVectors,
+    encoder: Encoder | None,
+) -> dict[str, Dataset]:
+    """Once without the validation rows' labels, so that their scores stay honest."""
+    if not unlabelled:
+        return {}
+    print(f"Guessing the labels of {len(unlabelled):,} texts.", file=sys.stderr)
+    teacher = Teacher(examples, unlabelled, segmenter, vectors, encoder)
+    known = {"training": examples.training, "all": examples.labelled}
+    return {name: teacher.guess(examples.targets(rows)) for name, rows in known.items()}
 
-    def scorers(self, name: str) -> list[nn.Module]:
-        labels = self.parts.datasets[name].labels
-        keywords = Keywords(self.vectors, self.parts.texts[name], labels, WINDOW)
-        scorers: list[nn.Module] = [self.network, keywords]
-        if self.adapted:
-            scorers.append(Relabelled(self.adapted.module.scorer, self._shipped(name), labels))
-        return scorers
 
-    def gate(self) -> Gate | None:
-        gate: Gate | None = self._manifest.gate if self.adapted else None
-        if gate and np.mean(expit(self._shipped("all")[:, -1]) > gate.threshold) <= MOST_SKIPPED:
-            return gate
-        return None
+def _probe(parts: Validation, logits: Array, adapted: Adapted | None) -> Probe:
+    """The surest of the probes, whose answer no other device's rounding will change."""
+    texts, ranked = list(parts.datasets["probes"].texts), np.sort(logits[:, :-1])
+    surest = (ranked[:, -1] - ranked[:, -2]).argmax()
+    row = texts.index(adapted.manifest.probe.text) if adapted else surest
+    return Probe(text=texts[row], answer=parts.manifest.labels[logits[row, :-1].argmax()])
 
-    def probe(self, logits: Array) -> Probe:
-        """The surest of the probes, whose answer no other device's rounding will change."""
-        texts, probabilities = list(self.parts.datasets["probes"].texts), softmax(logits, axis=1)
-        row = (
-            texts.index(self._manifest.probe.text)
-            if self.adapted
-            else probabilities.max(1).argmax()
-        )
-        return Probe(
-            text=texts[row], answer=self.parts.manifest.labels[probabilities[row].argmax()]
-        )
 
-    def shipped_accuracy(self) -> float | None:
-        classes = np.array(self.parts.manifest.labels)
-        if not (self.adapted and set(classes) <= set(self._manifest.labels)):
-            return None
-        given = np.array(self._manifest.labels)[self._shipped("validation")[:, :-1].argmax(1)]
-        return float(np.mean(given == classes[self.parts.datasets["validation"].labels]))
+def _report_single(
+    examples: Examples, trial: Trial, findings: Sequence[Classification]
+) -> tuple[str, dict[str, list[str]]]:
+    training = examples.training
+    linear = linear_answers(
+        texts_of(training), [row["label"] for row in training], texts_of(trial.rows)
+    )
+    shares = [finding["probabilities"] for finding in findings]
+    best = [max(each, key=each.__getitem__) for each in shares]
+    error = calibration_error([max(each.values()) for each in shares], np.equal(trial.truth, best))
+    summary = (
+        f"Accuracy {trial.score:.1%} on {len(trial.rows):,} validation rows, after training on "
+        f"{len(training):,}. A linear SVM gets {accuracy_score(trial.truth, linear):.1%}. "
+        f"Expected calibration error {error:.3f}."
+    )
+    return summary, class_columns(trial.truth, trial.answers, linear)
 
-    @property
-    def _manifest(self) -> Any:
-        return self.adapted and self.adapted.model.manifest
 
-    def _shipped(self, name: str) -> Array:
-        assert self.adapted
-        return replace(self.parts, manifest=self._manifest).logits(self.adapted.module.scorer, name)
+def _report_several(
+    examples: Examples, trial: Trial, findings: Sequence[Classification]
+) -> tuple[str, dict[str, list[str]]]:
+    truth, found = ([set(each["labels"]) for each in side] for side in (trial.rows, findings))
+    summary = (
+        f"Every label is right in {trial.score:.1%} of {len(truth):,} validation rows, after "
+        f"training on {len(examples.training):,}. Micro F1 {micro_scores(truth, found)['F1']:.1%}."
+    )
+    return summary, label_columns("label", truth, found, examples.classes)
+
+
+def _sources(unlabelled: int, encoder: Encoder | None) -> str:
+    rows = f"It also learnt from {unlabelled:,} unlabelled texts. " * bool(unlabelled)
+    return rows + (f"Its teacher was {encoder.name}." if encoder else "It had no teacher.")
 
 
 _RECIPE = (
-    "A BiLSTM on word and POS embeddings, whose word vectors are the shipped models', and a linear "
-    "model on word and character n-grams and the mean word vector. Their blend, which also "
-    "calibrates them, is fitted on the validation rows; the linear model is then fitted on all."
+    "A BiLSTM on word and POS embeddings, and a linear model on word and character n-grams and the "
+    "mean word vector. The word vectors are the shipped models', and the teacher's for Chinese "
+    "characters. Their blend, which also calibrates them, is fitted on the validation rows; the "
+    "linear model is then fitted on all."
 )
+_TAUGHT = " Unlabelled texts were given the labels of the texts most like them, in several rounds."
 _ADAPTED = " The shipped model of this task is blended in too, its answers mapped to these labels."

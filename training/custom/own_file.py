@@ -13,11 +13,13 @@ from wenliu.settings import FileSettings
 from wenliu.tasks import KINDS, Task
 from wenliu.training.custom.examples import in_one_language, prepare
 from wenliu.training.datasets import Row
+from wenliu.training.repository import check_writable
 
 if TYPE_CHECKING:
     from wenliu.training.custom.release import Trained
 
 _RESERVED = (INPUT, DEAD_LETTER, "typo_verifier")
+_ADAPTED = ("question", "sentiment", "typo")
 # A frequency and a tag, as in jieba's own dictionaries, but not the end of "iPhone 15 pro".
 _JIEBA_COLUMNS = re.compile(r"(?<=[^ -~])\s+\d+(\s+[a-z]+)?$|\s+\d+\s+(n[a-z]{0,3}|eng)$")
 
@@ -30,23 +32,32 @@ class OwnFile:
     label_field: str | None
     lang: Language | None
     dictionary: Path | None
+    teacher: str | None
+    multi_label: bool
+    abstain: bool
 
-    def train(self, repository: Path) -> None:
+    def train(self, repository: Path, force: bool, doubts: int) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", self.task) or self.task in _RESERVED:
             raise WenliuError(
                 "A task names a topic: use ASCII letters, digits, - and _, "
                 f"and none of {', '.join(_RESERVED)}."
             )
+        if (self.multi_label or self.abstain) and self.task in _ADAPTED:
+            raise WenliuError(
+                f"--multi-label and --abstain are for a task of your own, not for {self.task}. "
+                "Choose another name with --task."
+            )
+        check_writable(repository, f"{self.task}_??")
         trained = resolve_name(KINDS.get(self.task, Task).trainer)(self)
         from wenliu.training.custom.release import release
 
-        release(trained, self.file, repository)
+        release(trained, self.file, repository, force=force, doubts=doubts)
 
     def rows(self, answer: str, *, required: bool) -> list[Row]:
         """`answer` names the field that is learnt."""
         columns = {"text": self.files.text_field, answer: self.label_field}
         fields = ("text", answer) if required else ("text",)
-        return read_examples(self.file, fields, columns, self.files.encoding)
+        return read_examples(self.file, fields, columns, self.files.encoding, unlabelled_too=True)
 
     def words(self) -> list[str]:
         terms = read_terms(self.dictionary) if self.dictionary else ()
@@ -54,12 +65,13 @@ class OwnFile:
 
 
 def train_classifier(own: OwnFile) -> "Trained":
-    examples, words = prepare(own.file, own.rows("label", required=True), own.lang), own.words()
+    examples = prepare(own.file, own.rows("label", required=True), own.lang, own.multi_label)
+    words = own.words()
     if words and examples.lang != "zh":
         raise WenliuError("--dictionary is for Chinese; English is cut at its spaces.")
     from wenliu.training.custom import classifier
 
-    return classifier.train_classifier(own.task, examples, words)
+    return classifier.train_classifier(own.task, examples, words, own.teacher, own.abstain)
 
 
 def train_typo_detector(own: OwnFile) -> "Trained":

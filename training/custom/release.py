@@ -1,20 +1,22 @@
-"""Add a trained model to a repository, with its card, and say how it compares."""
+"""Add a trained model to a repository with its card, unless the served version is better."""
 
-import json
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from wenliu.engines import versions
+from wenliu.engines import SHIPPED_MODELS, versions
 from wenliu.formats.text import printable
+from wenliu.schemas.errors import WenliuError
+from wenliu.schemas.manifest import ValidationProfile
 from wenliu.tensors.arrays import Tensors
+from wenliu.training.custom.comparison import RECORD, Trial, compare
 from wenliu.training.evaluation.tables import as_table, plain_console
 from wenliu.training.export import Served, add_shipped_models, export
 
-_SCORE, _CARD = "validation.json", "README.md"
+_CARD = "README.md"
 
 
 @dataclass(frozen=True)
@@ -22,49 +24,77 @@ class Trained:
     served: Served
     sample: Tensors
     outputs: Sequence[str]
-    score: float  # on the validation rows: accuracy, or F1 for typos
-    shipped_score: float | None  # of the shipped model on the same rows, where it has the labels
+    trial: Trial
     summary: str
     table: dict[str, list[str]]
     recipe: str
+    profile: ValidationProfile | None = None
+    doubts: Sequence[str] = ()  # they quote the file, so they are printed and never stored
 
 
-def release(trained: Trained, file: Path, repository: Path) -> None:
+def release(trained: Trained, file: Path, repository: Path, *, force: bool, doubts: int) -> None:
+    console, folder = plain_console(), repository / trained.served.model_name
+    console.print(trained.summary, as_table(trained.table), sep="\n")
+    if doubts and trained.doubts:
+        more = " (--doubts N lists more)" * (len(trained.doubts) > doubts)
+        console.print(f"Labels to check: {len(trained.doubts):,}{more}")
+        console.print("\n".join(f"  {doubt}" for doubt in trained.doubts[:doubts]), end="\n\n")
+    # A repository that lacks a shipped model is about to be given it.
+    if served := _newest(folder if folder.exists() else SHIPPED_MODELS / folder.name):
+        _require_no_worse(trained.trial, served, force)
+
     add_shipped_models(repository)
-    folder = repository / trained.served.model_name
-    previous = folder / str(max(versions(folder), default=0))
+    previous = _newest(folder)
+    if previous and (folder / _CARD).exists() and not (previous / _CARD).exists():
+        shutil.copyfile(folder / _CARD, previous / _CARD)
     version = export(trained.served, trained.sample, trained.outputs, repository)
-    (version / _SCORE).write_text(json.dumps({"score": trained.score}) + "\n")
-    if previous.exists() and (folder / _CARD).exists():
-        shutil.move(folder / _CARD, previous / _CARD)
-    (folder / _CARD).write_text(_card(trained, file, version), "utf-8")
+    (version / RECORD).write_text(trained.trial.record(), "utf-8")
+    for place in (version, folder):
+        (place / _CARD).write_text(_card(trained, file, version), "utf-8")
+    console.print(f"Exported {version}.")
 
-    console = plain_console()
-    console.print(trained.summary, as_table(trained.table), f"Exported {version}.", sep="\n")
-    # An earlier version has learnt from today's validation rows, so its own record speaks for it.
-    record = previous / _SCORE
-    before = json.loads(record.read_text())["score"] if record.exists() else trained.shipped_score
-    if before is not None and trained.score < before:
-        print(
-            f"warning: version {version.name} scores {trained.score:.1%}, below the {before:.1%} "
-            f"of version {previous.name}. The newest is served; to go back, delete {version}.",
-            file=sys.stderr,
+
+def _newest(folder: Path) -> Path | None:
+    return next((folder / str(number) for number in reversed(versions(folder))), None)
+
+
+def _require_no_worse(trial: Trial, served: Path, force: bool) -> None:
+    is_worse, reason = compare(trial, served)
+    if not is_worse:
+        plain_console().print(reason)
+    elif force:
+        print(f"warning: the new version is worse. {reason}", file=sys.stderr)
+    else:
+        raise WenliuError(
+            f"The new version is worse, and was not exported. {reason} "
+            "To serve it all the same, train with --force."
         )
 
 
 def _card(trained: Trained, file: Path, version: Path) -> str:
-    def row(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(_as_text, cells))} |"
-
-    header, *rows = map(row, [list(trained.table), *zip(*trained.table.values(), strict=True)])
     return _TEMPLATE.format(
         name=trained.served.model_name,
         version=version.name,
         file=_as_text(file.name),
         recipe=trained.recipe,
-        summary=trained.summary,
-        table="\n".join([header, "|---" * len(trained.table) + "|", *rows]),
+        summary=_as_text(trained.summary),
+        table=_markdown(trained.table),
+        answers=_answers(trained.profile) if trained.profile else "",
     )
+
+
+def _answers(profile: ValidationProfile) -> str:
+    shares = [f"{share:.1%}" for share in profile.shares.values()]
+    table = _markdown({"answer": list(profile.shares), "share": shares})
+    return _ANSWERS.format(confidence=profile.confidence, table=table)
+
+
+def _markdown(columns: Mapping[str, Sequence[str]]) -> str:
+    def row(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_as_text, cells))} |"
+
+    header, *rows = map(row, [list(columns), *zip(*columns.values(), strict=True)])
+    return "\n".join([header, "|---" * len(columns) + "|", *rows])
 
 
 def _as_text(cell: str) -> str:
@@ -77,8 +107,8 @@ _TEMPLATE = """\
 ## Data
 
 {file}, under whatever terms its owner has. The model also holds weights of wenliu's shipped
-models, whose cards give their data and terms. It holds hashes of the file's n-grams, so share it
-as carefully as the file.
+models and of any teacher, whose cards give their data and terms. Its folder holds hashes of the
+file's texts and n-grams, so share it as carefully as the file.
 
 ## Recipe
 
@@ -89,9 +119,17 @@ Made by `wenliu train`. {recipe}
 {summary}
 
 {table}
-
+{answers}
 ## Limits
 
 The validation rows also chose the epoch and the calibration or threshold, so these scores flatter
 a little, and a small file's are rough. Text unlike the file's was not measured.
+"""
+_ANSWERS = """
+## Answers on validation
+
+A worker compares its live answers with these, to show drift. The mean confidence was
+{confidence:.1%}.
+
+{table}
 """

@@ -1,11 +1,9 @@
 """The scorers that a user's classifier blends with its network."""
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import ComplementNB
 from sklearn.svm import LinearSVC
@@ -14,66 +12,54 @@ from torch.nn import functional
 
 from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.encoding import Encoded
-from wenliu.training.classifiers.ngrams import NgramFeatures, Ngrams
+from wenliu.training.classifiers.ngrams import Ngrams
+from wenliu.training.custom.features import VECTOR_LENGTH, Features
+from wenliu.training.custom.vectors import PretrainedVectors
 
 # Bounds the n-gram table, whatever the size of the file.
 _MOST_WEIGHTS = 10_000_000
 # A margin of 1 is about this many in log odds, so that blending starts from calibrated parts.
-_ODDS_PER_MARGIN = 3.0
-
-
-class ShippedVectors(nn.Module):
-    """The shipped models' word vectors side by side. They know words that the file lacks."""
-
-    def __init__(self, tables: Sequence[Any]) -> None:
-        super().__init__()
-        self.tables = nn.ModuleList(tables)
-        nothing = torch.zeros(1, 1, dtype=torch.int64), torch.zeros(1, 1, 4, dtype=torch.int32)
-        self.width = sum(table(*nothing).size(2) for table in tables)
-
-    def forward(self, words: Tensor, pieces: Tensor) -> Tensor:
-        vectors = []
-        for table in self.tables:
-            vector = table(words, pieces)
-            vectors.append(functional.layer_norm(vector, [vector.size(2)]))
-        return torch.cat(vectors, dim=2)
+ODDS_PER_MARGIN = 3.0
 
 
 class Keywords(nn.Module):
     """A linear SVM and naive Bayes on n-grams, with the mean word vector as further features."""
 
-    centre: Tensor
-
-    def __init__(self, vectors: ShippedVectors, texts: Encoded, labels: Array, window: int) -> None:
+    def __init__(
+        self, vectors: PretrainedVectors, texts: Encoded, targets: Array, *, multi_label: bool
+    ) -> None:
+        """`targets` is [texts, classes]. With `multi_label`, each class is judged on its own."""
         super().__init__()
-        self.vectors = vectors
-        most = _MOST_WEIGHTS // (int(labels.max()) + 3)
-        ngrams = NgramFeatures.of(texts, window, most=most, with_pieces=True)
-        batches = (inputs for _, inputs in texts.batches(texts.windows(window)))
-        pairs = ((torch.from_numpy(x["words"]), torch.from_numpy(x["pieces"])) for x in batches)
-        means = torch.cat([self._mean_vector(*pair) for pair in pairs])
-        self.register_buffer("centre", means.mean(0))
-
-        features = hstack([ngrams.matrix, self._centred(means).numpy()], format="csr")
-        features.indices, features.indptr = np.int32(features.indices), np.int32(features.indptr)
-        labels, size = labels[ngrams.owners], len(ngrams.idf)
-        weights, bias = _for_each_class(LinearSVC(random_state=0).fit(features, labels))
-        weights[:, :size] += _naive_bayes(ngrams.matrix, labels, weights[:, :size])
-        weights = functional.pad(weights * _ODDS_PER_MARGIN, [0, 0, 0, 1])  # with no gate
-        bias = functional.pad(bias * _ODDS_PER_MARGIN, [0, 1])
+        features = Features.of(texts, vectors, _MOST_WEIGHTS // (targets.shape[1] + 2))
+        ngrams, size = features.ngrams, len(features.ngrams.idf)
+        matrix, targets = features.matrix(), targets[ngrams.owners]
+        if multi_label:
+            fitted = [_yes_or_no(matrix, column > 0.5) for column in targets.T]
+            weights, bias = map(torch.cat, zip(*fitted, strict=True))
+        else:
+            labels = targets.argmax(1)
+            weights, bias = _for_each_class(LinearSVC(random_state=0).fit(matrix, labels))
+            weights[:, :size] += _naive_bayes(ngrams.matrix, labels, weights[:, :size])
+        weights = functional.pad(weights * ODDS_PER_MARGIN, [0, 0, 0, 1])  # with no gate
+        bias = functional.pad(bias * ODDS_PER_MARGIN, [0, 1])
         self.ngrams = Ngrams(ngrams, weights[:, :size].T.numpy(), bias.numpy())
-        self.vector_weights = nn.Parameter(weights[:, size:].clone())
+        self.mean_vector = features.mean_vector
+        self.vector_weights = nn.Parameter(VECTOR_LENGTH * weights[:, size:])
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
-        mean = self._centred(self._mean_vector(words, pieces))
         logits: Tensor = self.ngrams(words, pieces, tags, lengths)
-        return logits + functional.linear(mean, self.vector_weights)
+        return logits + functional.linear(self.mean_vector(words, pieces), self.vector_weights)
 
-    def _mean_vector(self, words: Tensor, pieces: Tensor) -> Tensor:
-        return functional.normalize((self.vectors(words, pieces) * (words != 0)[:, :, None]).sum(1))
 
-    def _centred(self, means: Tensor) -> Tensor:
-        return 0.4 * functional.normalize(means - self.centre)  # beside TF-IDF of length 1
+class Offset(nn.Module):
+    """1 for every output, so that its weight in a blend is a bias."""
+
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.outputs = outputs
+
+    def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        return torch.ones([lengths.size(0), self.outputs], device=lengths.device)
 
 
 class Relabelled(nn.Module):
@@ -116,3 +102,11 @@ def _for_each_class(model: Any) -> tuple[Tensor, Tensor]:
     if len(weights) > 1:
         return weights, bias
     return torch.cat([-weights, weights]) / 2, torch.cat([-bias, bias]) / 2
+
+
+def _yes_or_no(matrix: csr_array, flags: Array) -> tuple[Tensor, Tensor]:
+    """Weights [1, features] and a bias."""
+    if flags.all():
+        return torch.zeros(1, matrix.shape[1]), torch.ones(1)
+    model = LinearSVC(class_weight="balanced", random_state=0).fit(matrix, flags)
+    return torch.tensor(model.coef_).float(), torch.tensor(model.intercept_).float()

@@ -4,7 +4,7 @@ import copy
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from random import Random
 
@@ -17,9 +17,10 @@ from wenliu.engines import SHIPPED_MODELS
 from wenliu.schemas.errors import WenliuError
 from wenliu.schemas.manifest import Segmenter, TypoManifest
 from wenliu.settings import ModelSettings, TritonSettings
-from wenliu.tasks.typo.differences import differences
+from wenliu.tasks.typo.differences import Edit, differences
 from wenliu.tasks.typo.terms import Terms
 from wenliu.text import normalise
+from wenliu.training.custom.comparison import Trial
 from wenliu.training.custom.examples import VALIDATION_PERCENT
 from wenliu.training.custom.release import Trained
 from wenliu.training.datasets import Row, hold_out, identity
@@ -33,6 +34,7 @@ from wenliu.training.typo.exports import export_detector, read_detector, sample_
 from wenliu.training.typo.injection import Kind, Typist
 from wenliu.training.typo.lexicon import spell
 from wenliu.training.typo.predictions import Predictions, predict
+from wenliu.training.typo.scoring import Tally, by_place
 from wenliu.training.typo.served import OUTPUTS, ServedDetector
 
 LEAST_TEXTS = 20
@@ -82,8 +84,14 @@ def adapt_typo_model(file: Path, rows: list[Row], dictionary: Sequence[str]) -> 
         ServedDetector(learnt.model_copy(update={"threshold": threshold}), detector),
         sample_inputs(manifest),
         OUTPUTS,
-        score=scores[1].strict.f1,
-        shipped_score=scores[0].strict.f1,
+        Trial(
+            rows=scored,
+            truth=[*map(_places, after.truths)],
+            answers=[*map(_places, after.answers(threshold))],
+            learnt=rows,
+            measure=_strict_f1,
+            ask=lambda served, asked: [*map(_places, predict(served, asked).answers(0))],
+        ),
         summary=f"Sentence-level detection on {len(scored):,} validation texts{made_up}. "
         f"Wrong forms that are now always flagged: {len(learnt.corrections):,}.",
         table={
@@ -195,12 +203,23 @@ def _is_faulty(row: Row) -> bool:
 
 def _with_errors(rows: list[Row], typist: Typist) -> list[Row]:
     """Each text as meant, and with its own errors or, where the file has none, one made up."""
-    dice, meant = Random(0), [row["corrected"] for row in rows]
+    meant = [row["corrected"] for row in rows]
+    # The text decides its error, so that two versions can be compared on it.
     faulty = list(filter(_is_faulty, rows)) or [
-        {"text": typist.mistype(text, 1, dice, {Kind.WRONG: 1}).text, "corrected": text}
+        {"text": typist.mistype(text, 1, Random(text), {Kind.WRONG: 1}).text, "corrected": text}
         for text in meant
     ]
     return faulty + [{"text": text, "corrected": text} for text in meant]
+
+
+def _places(edits: Iterable[Edit]) -> str:
+    """Where a text is wrong, without its words."""
+    return " ".join(f"{start}:{end}" for start, end in sorted(by_place(edits)))
+
+
+def _strict_f1(truth: Sequence[str], answers: Sequence[str]) -> float:
+    hits = sum(given == wanted for wanted, given in zip(truth, answers, strict=True) if given)
+    return Tally(hits, sum(map(bool, truth)) - hits, sum(map(bool, answers)) - hits).f1
 
 
 def _predict(repository: Path, rows: Sequence[Row]) -> Predictions:

@@ -1,5 +1,6 @@
 """What `wenliu evaluate` was asked, for each kind of task to answer in its own way."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,11 +52,19 @@ class Evaluation:
         return Wenliu(models=models, triton=self.triton)
 
     def labelled_rows(self, *, may_be_blank: bool = False) -> list[Row]:
-        """The rows of the user's file."""
+        """The rows of the user's file. Unlabelled ones are left out, unless blank is an answer."""
         assert self.file
         columns = {"text": self.files.text_field, "label": self.label_field}
-        required = ("text",) if may_be_blank else ("text", "label")
-        return read_examples(self.file, required, columns, self.files.encoding)
+        if may_be_blank:
+            return read_examples(self.file, ("text",), columns, self.files.encoding)
+        rows = read_examples(
+            self.file, ("text", "label"), columns, self.files.encoding, unlabelled_too=True
+        )
+        if not (labelled := [row for row in rows if row["label"]]):
+            raise WenliuError(f"{self.file} has no labels. Name their column with --label-field.")
+        if blank := len(rows) - len(labelled):
+            print(f"Rows left out as unlabelled: {blank:,}.", file=sys.stderr)
+        return labelled
 
     def given_names(self) -> dict[str, str]:
         """The user's labels, in lower case, with ours."""

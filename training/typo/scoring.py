@@ -54,7 +54,7 @@ def share(part: float, whole: float) -> float:
 
 
 def score(truths: Sequence[Iterable[Edit]], answers: Sequence[Iterable[Edit]]) -> Scores:
-    pairs = [(_by_place(t), _by_place(a)) for t, a in zip(truths, answers, strict=True)]
+    pairs = [(by_place(t), by_place(a)) for t, a in zip(truths, answers, strict=True)]
     faulty = [(truth, answer) for truth, answer in pairs if truth]
     clean = len(pairs) - len(faulty)
     alarms = sum(bool(answer) for truth, answer in pairs if not truth)
@@ -108,7 +108,7 @@ def answered(text: str, typos: Iterable[Typo], threshold: float) -> list[Edit]:
     ]
 
 
-def _by_place(edits: Iterable[Edit]) -> Mapping[tuple[int, int], str]:
+def by_place(edits: Iterable[Edit]) -> Mapping[tuple[int, int], str]:
     """The bake-offs know only wrong characters, so a swap is two of them."""
     places: dict[tuple[int, int], str] = {}
     for start, end, kind, replacement in edits:

@@ -45,9 +45,17 @@ def read_rows(
 
 
 def read_examples(
-    path: Path, required: Sequence[str], columns: Mapping[str, str | None], encoding: str | None
+    path: Path,
+    required: Sequence[str],
+    columns: Mapping[str, str | None],
+    encoding: str | None,
+    *,
+    unlabelled_too: bool = False,
 ) -> list[dict[str, Any]]:
-    """Rows to train or score on, each with its `line`. One bad row is an error for the file."""
+    """Rows to train or score on, each with its `line`. One bad row is an error for the file.
+
+    With `unlabelled_too`, a label may be blank, and a row with no text either is passed over.
+    """
     examples = []
     for row in read_rows(path, required, columns, encoding):
         try:
@@ -57,16 +65,23 @@ def read_examples(
             for field in ("text", "corrected"):
                 make_request({field: example.get(field) or ""}, row.line, field)
             if "label" in required:
-                example["label"] = as_label(example.get("label"))
-            if blank := [field for field in required if not (example.get(field) or "").strip()]:
+                example["label"] = _as_cell(example.get("label"))
+            blank = [field for field in required if not (example.get(field) or "").strip()]
+            if blank and not (unlabelled_too and "label" in blank):
                 name = "corrected text" if blank[0] == "corrected" else blank[0]
                 raise BadMessage("invalid_request", f"The {name} is missing.")
         except BadMessage as error:
             raise WenliuError(f"{row.place}: {error.detail}") from None
-        examples.append(example)
+        if "text" not in blank:
+            examples.append(example)
     if not examples:
         raise WenliuError(f"{path} holds no rows.")
     return examples
+
+
+def _as_cell(value: object) -> str:
+    """A JSON list of labels, as a spreadsheet would hold it."""
+    return ",".join(map(as_label, value if isinstance(value, list) else [value]))
 
 
 def as_label(value: object) -> str:

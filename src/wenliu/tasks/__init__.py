@@ -5,7 +5,7 @@ from typing import Any
 
 from wenliu.formats.text import printable
 from wenliu.tasks.aspect.task import AspectTask
-from wenliu.tasks.classifier.task import ClassifierTask
+from wenliu.tasks.classifier.task import ClassifierTask, MultiLabelTask
 from wenliu.tasks.kind import Finding, Mention, Task
 from wenliu.tasks.typo.task import TypoTask
 
@@ -13,12 +13,14 @@ __all__ = ["KINDS", "Finding", "Task", "columns_of", "describe", "labels_of", "m
 
 KINDS: Mapping[str, type[Task[Any]]] = {
     "classifier": ClassifierTask,
+    "multi_label": MultiLabelTask,
     "typo": TypoTask,
     "aspect": AspectTask,
 }
 """By the `kind` in a model's manifest."""
 
-_BY_ANSWER_FIELD = {kind.answer_field: kind for kind in KINDS.values()}
+# A multi-label result has a classifier's field too, so the later kinds are tried first.
+_BY_ANSWER_FIELD = {kind.answer_field: kind for kind in [*KINDS.values()][::-1]}
 
 
 def labels_of(result: Finding) -> Sequence[str]:

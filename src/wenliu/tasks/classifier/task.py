@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wenliu.engines import infer_windows
-from wenliu.schemas.manifest import ClassifierManifest
+from wenliu.schemas.manifest import ClassifierManifest, MultiLabelManifest
 from wenliu.schemas.messages import Classification
 from wenliu.tasks.kind import DECIMALS, Finding, Task
 from wenliu.tensors.arrays import Array, softmax
@@ -48,8 +48,29 @@ class ClassifierTask(Task[ClassifierManifest]):
         return {f"{name}_fine_label": finding["fine_label"]} if "fine_label" in finding else {}
 
     async def passes_probe(self, text: Segmented, rows: Array) -> bool:
-        (finding,) = interpret(self.model.manifest, await self._logits(text, rows))
-        return finding["label"] == self.model.manifest.probe.answer
+        manifest = self.model.manifest
+        if manifest.gate and manifest.gate.reason == "unsure":  # a probe is not on its subject
+            manifest = manifest.model_copy(update={"gate": None})
+        (finding,) = interpret(manifest, await self._logits(text, rows))
+        return finding["label"] == manifest.probe.answer
+
+
+class MultiLabelTask(ClassifierTask):
+    answer_field = "labels"
+    evaluator = "wenliu.training.evaluation.multi_label:evaluate"
+
+    @staticmethod
+    def blank() -> Classification:
+        return {"label": None, "probability": None, "labels": []}
+
+    @staticmethod
+    def labels(finding: Finding) -> Sequence[str]:
+        return tuple(finding["labels"])
+
+    @classmethod
+    def verdict(cls, finding: Finding) -> str:
+        shares = finding["probabilities"]
+        return ", ".join(f"{label} {shares[label]:.0%}" for label in finding["labels"])
 
 
 def mean_by_owner(logits: Array, windows: Windows) -> Array:
@@ -68,7 +89,24 @@ def interpret(
 
     A user's `threshold` is the least probability that the task applies.
     """
-    leaves = softmax(logits[:, :-1])
+    read = _several_labels if isinstance(manifest, MultiLabelManifest) else _one_label
+    findings = read(manifest, logits[:, :-1])
+    if gate := manifest.gate:
+        most = gate.threshold if threshold is None else 1 - threshold
+        for row in np.flatnonzero(_sigmoid(logits[:, -1]) > most).tolist():
+            findings[row] = {
+                "label": None,
+                "probability": None,
+                "probabilities": findings[row]["probabilities"],
+                "skipped": gate.reason,
+            }
+            if read is _several_labels:
+                findings[row]["labels"] = []
+    return findings
+
+
+def _one_label(manifest: ClassifierManifest, logits: Array) -> list[Classification]:
+    leaves = softmax(logits)
     labels = list(dict.fromkeys(manifest.labels))
     parents = np.array([labels.index(label) for label in manifest.labels])
     # einsum, as a matrix product would wake a pool of BLAS threads that then spin.
@@ -89,14 +127,26 @@ def interpret(
         for finding, (index, probability) in zip(findings, fine, strict=True):
             finding["fine_label"] = manifest.fine_labels[index]
             finding["fine_probability"] = probability
-    if gate := manifest.gate:
-        inapplicable = (1 + np.tanh(logits[:, -1] / 2)) / 2  # a sigmoid that cannot overflow
-        most = gate.threshold if threshold is None else 1 - threshold
-        for row in np.flatnonzero(inapplicable > most).tolist():
-            findings[row] = {
-                "label": None,
-                "probability": None,
-                "probabilities": findings[row]["probabilities"],
-                "skipped": gate.reason,
-            }
     return findings
+
+
+def _several_labels(manifest: ClassifierManifest, logits: Array) -> list[Classification]:
+    """Every label that is likelier than not, and always the likeliest."""
+    names, counts = manifest.labels, (logits > 0).sum(axis=1).clip(min=1).tolist()
+    ranked = np.argsort(-logits, axis=1, kind="stable")[:, : max(counts, default=1)].tolist()
+    rows = zip(ranked, counts, _sigmoid(logits).round(DECIMALS).tolist(), strict=True)
+    return [
+        {
+            "label": names[order[0]],
+            "probability": row[order[0]],
+            "probabilities": dict(zip(names, row, strict=True)),
+            "labels": [names[index] for index in order[:count]],
+        }
+        for order, count, row in rows
+    ]
+
+
+def _sigmoid(logits: Array) -> Array:
+    """In a form that cannot overflow."""
+    shares: Array = (1 + np.tanh(logits / 2)) / 2
+    return shares
