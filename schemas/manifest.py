@@ -51,6 +51,8 @@ class TaskManifest(Frozen):
     segmenter: Segmenter
     window: int = Field(gt=0, description="The longest row: in words, or characters for typos.")
     probe: Probe
+    packed: bool = Field(False, description="Whether it takes rows end to end, as well as padded.")
+    reads_tags: bool = Field(True, description="If not, its text need only be cut, not tagged.")
 
     @property
     def model_name(self) -> str:

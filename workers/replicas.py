@@ -53,7 +53,8 @@ class _Metered:
 
     async def infer(self, model: Model[Manifest], inputs: Tensors) -> Sequence[Array]:
         if (lengths := inputs.get("lengths")) is not None:
-            tokens = len(lengths) * int(lengths.max())
+            rows, width = next(each for each in inputs.values() if each.ndim > 1).shape[:2]
+            tokens = rows * width
             metrics.TOKENS.labels(model.name).inc(tokens)
             metrics.PADDING.labels(model.name).inc(tokens - int(lengths.sum()))
         async with _turn.get() or nullcontext():

@@ -3,11 +3,12 @@
 import asyncio
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from itertools import islice
+from functools import partial
 from typing import Any, NamedTuple, cast
 
+import msgspec
 import numpy as np
 from more_itertools import map_reduce
 
@@ -24,6 +25,7 @@ from wenliu.text import Normalised, Segmented, detect_languages, normalise, segm
 Outcome = list[Result] | BadMessage
 Stopwatch = Callable[[str], AbstractContextManager[object]]
 _FIRST_TASKS = ("question", "sentiment", "typo")
+_BRIEF_CHARACTERS = 2000  # segmented in less time than handing them to a thread is worth
 
 
 class _Route(NamedTuple):
@@ -37,11 +39,25 @@ _Routes = Mapping[_Route, list[int]]  # to indices into the batch
 
 
 class _Job(NamedTuple):
-    """One model's share of a batch, in the order of the routes."""
+    """One model's part of a batch."""
 
     task: Task[Any]
+    share: list[int]  # into the batch's distinct texts
     text: Segmented
     rows: Array  # into `text`
+
+
+class _Findings:
+    """One model's, by the index of the text."""
+
+    def __init__(self, rows: Sequence[int], found: Sequence[Finding]) -> None:
+        self._found = dict(zip(rows, found, strict=True))
+        self._untaken = dict(self._found)
+
+    def take(self, rows: Sequence[int]) -> list[Finding]:
+        """A repeat gets a deep copy, so that changing one result changes no other."""
+        first, found = self._untaken.pop, self._found
+        return [first(row, None) or msgspec.to_builtins(found[row]) for row in rows]
 
 
 class Analyzer:
@@ -119,38 +135,51 @@ class Analyzer:
     async def _analyze_together(self, requests: Sequence[AnyRequest]) -> list[Outcome]:
         if not requests:
             return []
+        # A text that is repeated, as short replies are in chat, is read once.
+        texts: dict[str, int] = {}
+        rows = [texts.setdefault(request.text, len(texts)) for request in requests]
+        plan = partial(self._plan, requests, list(texts), rows)
         with self._stopwatch("segment"):
-            routes, jobs = await asyncio.to_thread(self._plan, requests)
+            brief = sum(map(len, texts)) <= _BRIEF_CHARACTERS
+            routes, jobs = plan() if brief else await asyncio.to_thread(plan)
         with self._stopwatch("infer"):
             found = await all_or_first_error(job.task.run(job.text, job.rows) for job in jobs)
-        findings = {job.task: iter(each) for job, each in zip(jobs, found, strict=True)}
+        findings = {
+            job.task: _Findings(job.share, each) for job, each in zip(jobs, found, strict=True)
+        }
         outcomes: dict[int, Outcome] = {}
         for route, indices in routes.items():
-            answered = self._answer(route, [requests[index] for index in indices], findings)
-            outcomes.update(zip(indices, answered, strict=True))
+            own = [requests[index] for index in indices], [rows[index] for index in indices]
+            outcomes.update(zip(indices, self._answer(route, *own, findings), strict=True))
         return [outcomes[index] for index in range(len(requests))]
 
-    def _plan(self, requests: Sequence[AnyRequest]) -> tuple[_Routes, list[_Job]]:
-        text = normalise([request.text for request in requests])
-        routes = self._route(requests, detect_languages(text))
-        return routes, _segment(text, self._share_out(routes))
+    def _plan(
+        self, requests: Sequence[AnyRequest], texts: Sequence[str], rows: Sequence[int]
+    ) -> tuple[_Routes, list[_Job]]:
+        """`rows` has the index of each request's text."""
+        text = normalise(texts)
+        routes = self._route(requests, map(detect_languages(text).__getitem__, rows))
+        return routes, _segment(text, self._share_out(routes, rows))
 
-    def _route(self, requests: Sequence[AnyRequest], languages: Sequence[str]) -> _Routes:
+    def _route(self, requests: Sequence[AnyRequest], languages: Iterable[str]) -> _Routes:
         routes = defaultdict(list)
         for index, (request, detected) in enumerate(zip(requests, languages, strict=True)):
             language = detected if detected == "empty" else request.lang or detected
-            tasks = tuple(dict.fromkeys(request.tasks)) if request.tasks else self.tasks
-            routes[language, tasks].append(index)
-        return {_Route(*route): indices for route, indices in routes.items()}
+            routes[language, request.tasks and tuple(request.tasks)].append(index)
+        merged = defaultdict(list)
+        for (language, tasks), indices in routes.items():
+            merged[_Route(language, tuple(dict.fromkeys(tasks or self.tasks)))] += indices
+        return merged
 
-    def _share_out(self, routes: _Routes) -> Mapping[Task[Any], list[int]]:
-        """The requests that each model has to read."""
-        shares: defaultdict[Task[Any], list[int]] = defaultdict(list)
+    def _share_out(self, routes: _Routes, rows: Sequence[int]) -> Mapping[Task[Any], list[int]]:
+        """The texts that each model has to read, in order."""
+        shares: defaultdict[Task[Any], set[int]] = defaultdict(set)
         for route, indices in routes.items():
+            wanted = {rows[index] for index in indices}
             for name in () if self._refusal(route) else route.tasks:
                 if task := self._tasks.get((name, route.language)):
-                    shares[task] += indices
-        return shares
+                    shares[task] |= wanted
+        return {task: sorted(share) for task, share in shares.items()}
 
     def _refusal(self, route: _Route) -> BadMessage | None:
         for name in route.tasks:
@@ -163,7 +192,8 @@ class Analyzer:
         self,
         route: _Route,
         requests: Sequence[AnyRequest],
-        findings: Mapping[Task[Any], Iterator[Finding]],
+        rows: Sequence[int],
+        findings: Mapping[Task[Any], _Findings],
     ) -> Sequence[Outcome]:
         if refusal := self._refusal(route):
             return [refusal] * len(requests)
@@ -171,7 +201,7 @@ class Analyzer:
         for name in route.tasks:
             task = self._tasks.get((name, route.language))
             envelope = _envelope(name, route.language, task.model if task else None)
-            found = islice(findings[task], len(requests)) if task else self._skips(name, route)
+            found = findings[task].take(rows) if task else self._skips(name, route)
             for request, results, finding in zip(requests, outcomes, found, strict=False):
                 result = {"id": request.id, **envelope, **finding}
                 if request.meta is not None:
@@ -204,9 +234,10 @@ def _segment(text: Normalised, shares: Mapping[Task[Any], list[int]]) -> list[_J
         alike[task.model.manifest.segmenter].append(task)
     jobs = []
     for segmenter, tasks in alike.items():
-        wanted = np.unique(np.concatenate([shares[task] for task in tasks]))
-        segmented = segment(text.select(wanted), segmenter)
-        jobs += [_Job(task, segmented, np.searchsorted(wanted, shares[task])) for task in tasks]
+        wanted = np.array(sorted(set().union(*(shares[task] for task in tasks))))
+        tagged = any(task.model.manifest.reads_tags for task in tasks)
+        segmented = segment(text.select(wanted), segmenter, tagged=tagged)
+        jobs += [_Job(t, shares[t], segmented, wanted.searchsorted(shares[t])) for t in tasks]
     return jobs
 
 

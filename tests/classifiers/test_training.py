@@ -14,7 +14,7 @@ from wenliu.training.classifiers.encoding import commonest, encode
 from wenliu.training.classifiers.fitting import train
 from wenliu.training.classifiers.ngrams import NgramFeatures, Ngrams, hashed_ngrams
 from wenliu.training.classifiers.patterns import Patterns
-from wenliu.training.classifiers.served import Ensemble, Scorer
+from wenliu.training.classifiers.served import Scorer
 from wenliu.training.classifiers.validation import Validation
 from wenliu.training.classifiers.vectors import Table, WordVectors
 from wenliu.training.datasets import hold_out
@@ -47,10 +47,9 @@ def test_folded_vectors_equal_the_trained_ones_for_known_and_unknown_words():
 
 def test_ngrams_know_word_order_and_ignore_padding():
     inputs = inputs_for(["a b a b a", "b a", "a b"])
-    slots = hashed_ngrams(
-        *(torch.from_numpy(inputs[n]) for n in ("words", "pieces")), False, 1 << 20
-    )
-    long, backward, forward = ([n for n in row if n] for row in slots.tolist())
+    columns = (torch.from_numpy(inputs[name]) for name in ("words", "pieces", "lengths"))
+    slots = hashed_ngrams(*columns, False, 1 << 20).split([5, 2, 2])
+    long, backward, forward = (text[text > 0].tolist() for text in slots)
     assert (len(long), len(set(long))) == (12, 6)  # a, b, ab, ba, aba, bab
     assert len(forward) == len(backward) == 3
     assert set(forward) != set(backward)
@@ -64,26 +63,6 @@ def test_served_ngrams_compute_the_features_that_they_were_fitted_on():
     ngrams = Ngrams(features, weights, np.zeros(3))
     served = ngrams(**to_tensors(pad(texts.columns, texts.windows(64)), ngrams))
     np.testing.assert_allclose(served[features.owners], features.matrix @ weights, atol=0.03)
-
-
-def test_the_network_reads_only_the_rows_of_which_the_first_scorer_is_unsure():
-    class Constant(torch.nn.Module):
-        def __init__(self, logits):
-            super().__init__()
-            self.logits = torch.tensor(logits)
-
-        def forward(self, words, pieces, tags, lengths):
-            self.read = words.shape
-            return self.logits[lengths - 1]
-
-    # Sure of a skip, unsure of the class, and sure of both.
-    first = Constant([[0.0, 0.0, 3.0], [0.0, 1.0, -5.0], [0.0, 3.0, -3.0]])
-    network = Constant([[9.0, 0.0, 0.0]] * 3)
-    ensemble = Ensemble([first, network], 3)
-    ensemble.exit_above = 2.0
-    logits = ensemble(**to_tensors(inputs_for(["a", "a b", "a b c"]), ensemble))
-    assert network.read == (1, 2)
-    torch.testing.assert_close(logits, torch.tensor([[0.0, 0, 3], [9, 1, -5], [0, 3, -3]]))
 
 
 def test_finishing_calibrates_the_probabilities_and_records_them():

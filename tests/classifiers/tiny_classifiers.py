@@ -80,7 +80,8 @@ def taught(task, answers, reason, settings, with_ngrams=False):
         targets = np.concatenate([one.outputs(2) for one in repeated])
         features = NgramFeatures.of(texts, 32, most=1000, with_pieces=True)
         ngrams = fit_polarity(features, targets, np.ones(len(targets)))
-    return Tiny(finish(scorer, validation, ngrams), validation.sample(), OUTPUTS, answers)
+    served = finish(scorer, validation, ngrams, repeated)
+    return Tiny(served, validation.sample(), OUTPUTS, answers)
 
 
 def aspects():

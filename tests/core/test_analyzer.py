@@ -60,6 +60,27 @@ def test_a_new_folder_is_a_new_task_and_requests_choose_among_them(tmp_path):
         Wenliu(model_repo=tmp_path / "models", models=ModelSettings(task=["typo"]))
 
 
+async def test_a_repeated_text_is_read_once_and_each_request_gets_its_own_result(rules_repository):
+    class Counting(InProcessEngine):
+        rows = 0
+
+        async def infer(self, model, inputs):
+            self.rows += len(inputs["lengths"])
+            return await super().infer(model, inputs)
+
+    engine = Counting(rules_repository)
+    requests = [Request(text=text, id=n) for n, text in enumerate("差好差差")]
+    requests += [Request(text="差", id=4, lang="en"), Request(text="好", id=5, tasks=["sentiment"])]
+    results = [each for (each,) in await Analyzer(engine, await engine.models()).analyze(requests)]
+    assert engine.rows == 2
+    assert [each["id"] for each in results] == list(range(6))
+    labels = ["negative", "positive", "negative", "negative", None, "positive"]
+    assert [each["label"] for each in results] == labels
+    results[0]["probabilities"].clear()
+    results[2]["probabilities"].clear()
+    assert results[3]["probabilities"]
+
+
 def test_the_end_of_a_long_text_counts(rules_repository):
     with Wenliu(model_repo=rules_repository) as wenliu:
         plain, changed = wenliu.analyze(["好，" * 100, "好，" * 99 + "差"])

@@ -9,7 +9,14 @@ from hypothesis import strategies as st
 
 from wenliu.schemas.manifest import Segmenter
 from wenliu.tasks.aspect.task import find_clauses
-from wenliu.tensors.batching import TOKEN_BUDGET, cut_evenly, group_by_length, pad
+from wenliu.tensors.batching import (
+    TOKEN_BUDGET,
+    cut_evenly,
+    group_by_length,
+    group_by_total,
+    pack,
+    pad,
+)
 from wenliu.text import TAGS, clauses, detect_languages, normalise, segment
 
 CHINESE, ENGLISH = Segmenter(name="rjieba"), Segmenter(name="english")
@@ -61,6 +68,12 @@ def test_a_text_is_encoded_the_same_alone_and_in_a_batch(texts, segmenter):
         for alone in (normalise([text]), batch.select(np.array([row]))):
             for name, column in segment(alone, segmenter).word_columns.items():
                 assert np.array_equal(column, together.word_columns[name][start:end])
+
+
+@given(TEXTS)
+def test_words_are_the_same_without_their_tags(texts):
+    tagged, cut = (segment(normalise(texts), CHINESE, tagged=each) for each in (True, False))
+    assert np.array_equal(cut.token_lengths, tagged.token_lengths)
 
 
 MARKED_UP = st.lists(
@@ -147,6 +160,10 @@ def test_windows_and_batches_carry_every_token_once(lengths, longest):
         assert tokens.size <= TOKEN_BUDGET
         carried += tokens[tokens > 0].tolist()
     assert sorted(carried) == column.tolist()
+
+    packed = [pack({"tokens": column}, windows[g]) for g in group_by_total(windows.lengths, 1000)]
+    assert all(each["tokens"].size == each["lengths"].sum() < 1000 + longest for each in packed)
+    assert sorted(np.concatenate([each["tokens"][0] for each in packed])) == column.tolist()
 
 
 @pytest.mark.parametrize("name", ["rjieba", "jieba"])

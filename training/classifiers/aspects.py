@@ -13,9 +13,11 @@ from wenliu.tasks.aspect.task import STATES
 from wenliu.tensors.arrays import Array, Tensors
 from wenliu.tensors.batching import group_by_length, pad
 from wenliu.training.classifiers.encoding import encode
+from wenliu.training.classifiers.packing import end_to_end, gathered, groups
 from wenliu.training.classifiers.vectors import WordVectors
 from wenliu.training.export import Served
 from wenliu.training.loop import Schedule, fit, shuffled_batches, to_tensors
+from wenliu.training.networks.layers import real_steps
 from wenliu.training.networks.sentiment import ClauseNetwork, SentimentSettings
 
 OUTPUTS = ("clauses", "logits")
@@ -40,6 +42,23 @@ class AspectModel(Served):
         """The number of each clause that was read, and its [aspects * STATES] logits."""
         numbers, logits = self.network(self.vectors(words, pieces), clauses, lengths.clamp(min=1))
         return self.manifest, numbers, logits
+
+
+class PackedAspectModel(AspectModel):
+    """The same for packed texts, which it pads in groups of like length."""
+
+    def forward(
+        self, words: Tensor, pieces: Tensor, tags: Tensor, clauses: Tensor, lengths: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        lengths = lengths.clamp(min=1)
+        words, pieces, clauses = [end_to_end(each, lengths) for each in (words, pieces, clauses)]
+        vectors, numbers, logits = self.vectors(words[None], pieces[None])[0], [], []
+        for _, places, own in groups(lengths):
+            padded = gathered(clauses, places) * real_steps(own, places.size(1))
+            found = self.network(gathered(vectors, places), padded, own.clamp(min=1))
+            numbers.append(found[0])
+            logits.append(found[1])
+        return self.manifest, torch.cat(numbers), torch.cat(logits)
 
 
 class _Clauses:
@@ -99,6 +118,6 @@ def train_aspects(
         return shuffled_batches(texts.windows.lengths, 2048, random, texts.repeats)
 
     fit(model, batches, loss, score, schedule, name=manifest.model_name, checkpoint=checkpoint)
-    manifest = manifest.model_copy(update={"threshold": max(_THRESHOLDS, key=score)})
+    served = {"threshold": max(_THRESHOLDS, key=score), "packed": True, "reads_tags": False}
     sample = held_out[0].inputs(next(group_by_length(held_out[0].windows.lengths)))
-    return AspectModel(manifest, vectors.folded(), network), sample
+    return PackedAspectModel(manifest.model_copy(update=served), vectors.folded(), network), sample

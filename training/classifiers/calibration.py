@@ -1,72 +1,90 @@
-"""Make trained scorers a classifier: fit their weights, early exit and gate on validation texts."""
+"""Make trained scorers a classifier: fit their weights, exits and gate on validation texts."""
 
 import math
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from wenliu.schemas.manifest import ClassifierManifest
 from wenliu.tasks.classifier.tally import Tally
 from wenliu.tasks.classifier.task import interpret
 from wenliu.tensors.arrays import Array
+from wenliu.training.classifiers.dataset import Dataset
+from wenliu.training.classifiers.exits import with_ngram_exit, with_skim_exit
 from wenliu.training.classifiers.ngrams import Ngrams
-from wenliu.training.classifiers.served import Classifier, Ensemble, Scorer, length_shares, margins
+from wenliu.training.classifiers.served import (
+    Cascade,
+    Classifier,
+    Ensemble,
+    Grouped,
+    Scorer,
+    Stage,
+    length_shares,
+)
+from wenliu.training.classifiers.skim import taught_skim
 from wenliu.training.classifiers.validation import Validation
 from wenliu.training.classifiers.vectors import WordVectors
 
-EXIT_COST = 0.001  # the accuracy that the early exit may lose
 _LONG_BIASES = (0.0, -2.0, -4.0, -6.0)
-_MARGINS = (1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
-_THRESHOLDS = (
-    0.5,
-    0.45,
-    0.55,
-    0.4,
-    0.6,
-    0.35,
-    0.65,
-    0.3,
-    0.7,
-    0.75,
-    0.8,
-    0.9,
-)  # a tie goes to the earlier
+# A tie goes to the earlier.
+_THRESHOLDS = (0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.65, 0.3, 0.7, 0.75, 0.8, 0.9)
 
 
-def finish(scorer: Scorer, validation: Validation, ngrams: Ngrams | None = None) -> Classifier:
-    """The scorer as served. With `ngrams`, the network runs only where they are unsure."""
+def finish(
+    scorer: Scorer,
+    validation: Validation,
+    ngrams: Ngrams | None = None,
+    training: Sequence[Dataset] = (),
+) -> Classifier:
+    """The scorer as served. The network runs only where the cheaper stages are unsure.
+
+    Those are the `ngrams`, and a skim that is taught on the texts of `training`.
+    """
     assert isinstance(scorer.vectors, WordVectors)
-    network = Scorer(scorer.vectors.folded(), scorer.network).eval()
-    ensemble = blend([ngrams, network] if ngrams else [network], validation)
+    network = Grouped(scorer.vectors.folded(), scorer.network).eval()
+    weights = blend([ngrams, network] if ngrams else [network], validation).weights.detach()
+    stages = [Stage(network, weights, torch.zeros_like(weights[0]))]
     if ngrams:
-        _choose_long_bias(ensemble, validation)
-        _choose_exit(ensemble, validation)
-    manifest, logits = validation.manifest, validation.all_logits(ensemble)
-    threshold = max(_THRESHOLDS, key=lambda each: validation.score(logits, each))
-    if manifest.gate:
-        gate = manifest.gate.model_copy(update={"threshold": threshold})
-        manifest = manifest.model_copy(update={"gate": gate})
-    answers = Tally.of(interpret(manifest, np.concatenate([*logits.values()])))
-    manifest = manifest.model_copy(update={"validation": answers.profile()})
+        alone = _fit_weights(_logits(ngrams, validation)[:, :, None], _targets(validation))
+        stages.insert(0, Stage(ngrams, alone.expand(1, 2, -1), stages[0].bias, math.inf))
+        stages = with_ngram_exit(_with_long_bias(stages, validation), validation)
+    validation = replace(validation, manifest=_with_threshold(Cascade(stages), validation))
+    if training:
+        skim = taught_skim(network, training, validation.manifest)
+        stages = with_skim_exit(stages, skim, validation)
+
+    cascade, manifest = Cascade(stages).eval(), validation.manifest
+    logits = validation.all_logits(cascade)
+    threshold = manifest.gate.threshold if manifest.gate else 0.5
     scores = ", ".join(f"{k} {v:.1%}" for k, v in validation.accuracies(logits, threshold).items())
-    print(f"validation, skipping above {threshold}: {scores}", file=sys.stderr)
-    return Classifier(manifest, ensemble)
+    print(f"exits {cascade.exits[:-1]}, skipping above {threshold}: {scores}", file=sys.stderr)
+    served = {
+        "validation": Tally.of(interpret(manifest, np.concatenate([*logits.values()]))).profile(),
+        "packed": True,
+        "reads_tags": getattr(scorer.network, "tags", None) is not None,
+    }
+    return Classifier(manifest.model_copy(update=served), cascade)
 
 
 def blend(scorers: Sequence[nn.Module], validation: Validation) -> Ensemble:
     """The ensemble whose probabilities are calibrated."""
-    classes = len(validation.manifest.labels)
-    ensemble = Ensemble(scorers, classes + 1).eval()
-    targets = np.concatenate([each.outputs(classes) for each in validation.datasets.values()])
+    targets = _targets(validation)
+    ensemble = Ensemble(scorers, targets.shape[1]).eval()
     lengths = np.concatenate([validation.texts[name].lengths for name in validation.datasets])
     shares = length_shares(torch.from_numpy(lengths).clamp(max=validation.manifest.window))
     logits = torch.stack([_logits(scorer, validation) for scorer in scorers], dim=2)
     by_length = (logits[:, :, :, None] * shares[:, None, None]).flatten(2)
     ensemble.weights.copy_(_fit_weights(by_length, targets).view_as(ensemble.weights))
-    ensemble.alone.copy_(_fit_weights(logits[:, :, :1], targets)[0])
     return ensemble
+
+
+def _targets(validation: Validation) -> Array:
+    classes = len(validation.manifest.labels)
+    return np.concatenate([each.outputs(classes) for each in validation.datasets.values()])
 
 
 def _logits(scorer: nn.Module, validation: Validation) -> Tensor:
@@ -96,18 +114,16 @@ def _fit_weights(parts: Tensor, targets: Array) -> Tensor:
     return logs.detach().exp()[[0] * classes.size(1) + [1]].T
 
 
-def _choose_long_bias(ensemble: Ensemble, validation: Validation) -> None:
-    scores = {}
-    for ensemble.long_bias in _LONG_BIASES:
-        scores[ensemble.long_bias] = validation.score(validation.all_logits(ensemble))
-    ensemble.long_bias = max(scores, key=scores.__getitem__)
+def _with_threshold(scorer: nn.Module, validation: Validation) -> ClassifierManifest:
+    manifest, logits = validation.manifest, validation.all_logits(scorer)
+    threshold = max(_THRESHOLDS, key=lambda each: validation.score(logits, each))
+    gate = manifest.gate and manifest.gate.model_copy(update={"threshold": threshold})
+    return manifest.model_copy(update={"gate": gate})
 
 
-def _choose_exit(ensemble: Ensemble, validation: Validation) -> None:
-    """The lowest margin that costs next to nothing on validation."""
-    without = validation.score(validation.all_logits(ensemble))
-    for ensemble.exit_above in (*_MARGINS, math.inf):
-        if validation.score(validation.all_logits(ensemble)) >= without - EXIT_COST:
-            break
-    exits = margins(_logits(ensemble.first, validation) * ensemble.alone) > ensemble.exit_above
-    print(f"early exit above {ensemble.exit_above}: {exits.float().mean():.1%}", file=sys.stderr)
+def _with_long_bias(stages: Sequence[Stage], validation: Validation) -> list[Stage]:
+    """A long text seldom says nothing, so its gate may be lowered."""
+    gate = torch.zeros_like(stages[0].bias)
+    gate[1, -1] = 1
+    options = ([stage._replace(bias=bias * gate) for stage in stages] for bias in _LONG_BIASES)
+    return max(options, key=lambda each: validation.score(validation.all_logits(Cascade(each))))

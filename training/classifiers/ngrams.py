@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.encoding import Encoded
+from wenliu.training.classifiers.packing import end_to_end
 
 _SLOTS_A_TERM = 8  # so that few n-grams share a slot
 _PENALTY = 0.05  # L2, beside a loss that is summed over the texts
@@ -36,29 +37,43 @@ class Ngrams(nn.Module):
         self.register_buffer("bias", torch.from_numpy(bias).float())
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
-        slots = hashed_ngrams(words, pieces, self.with_pieces, self.terms.size(0))
-        terms = self.terms.index_select(0, slots.flatten()).view(slots.shape)
-        sums = nn.functional.embedding_bag(terms, self.weights, mode="sum")
-        return sums[:, :-1] * sums[:, -1:].clamp(min=1.0).rsqrt() + self.bias
+        slots = hashed_ngrams(words, pieces, lengths, self.with_pieces, self.terms.size(0))
+        terms = self.terms.index_select(0, slots.flatten())
+        starts = (lengths.cumsum(0) - lengths) * slots.size(1)
+        sums = torch.embedding_bag(self.weights, terms, starts.int())[0]
+        return torch.addcmul(self.bias, sums[:, :-1], sums[:, -1:].clamp(min=1.0).rsqrt())
 
 
-def hashed_ngrams(words: Tensor, pieces: Tensor, with_pieces: bool, slots: int) -> Tensor:
-    """[rows, n-grams] slots, of a power of two, with 0 for none.
+def hashed_ngrams(
+    words: Tensor, pieces: Tensor, lengths: Tensor, with_pieces: bool, slots: int
+) -> Tensor:
+    """[words, n-grams] slots, of a power of two, with 0 for none, of the n-grams that begin there.
 
     They are word 1- to 3-grams and, `with_pieces`, characters and their pairs across two words.
     """
-    ones = (words >> 35) & 0x1FFFFFFF  # 29 bits, so that the products cannot overflow
-    twos = _pairs(ones[:, :-1], ones[:, 1:])
-    grams = [ones, twos, _pairs(twos[:, :-1], ones[:, 2:])]
+    ones = (end_to_end(words, lengths) >> 35) & 0x1FFFFFFF  # 29 bits, so no product overflows
+    lasts = lengths.cumsum(0) - 1
+    seconds = _following(ones, lasts)
+    twos = _pairs(ones, seconds)
+    grams = [ones, twos, _pairs(twos, _following(seconds, lasts))]
     if with_pieces:
-        characters = pieces.long() & 0x1FFFFFFF
-        last = characters.gather(2, (pieces[:, :, 1:] != 0).sum(2, keepdim=True))[:, :-1, 0]
-        grams += [characters.flatten(1), _pairs(last, characters[:, 1:, 0])]
-    return torch.cat(grams, dim=1) & (slots - 1)
+        characters = list(end_to_end(pieces, lengths).t().contiguous().long() & 0x1FFFFFFF)
+        last = characters[0]
+        for character in characters[1:]:
+            last = last + (character - last) * character.sign()
+        grams += characters
+        grams.append(_pairs(last, _following(characters[0], lasts)))
+    return torch.stack(grams).bitwise_and_(slots - 1).int().t()
+
+
+def _following(values: Tensor, lasts: Tensor) -> Tensor:
+    """Each word's successor's value, and 0 for the last word of a text."""
+    return values.roll(-1).index_fill_(0, lasts, 0)
 
 
 def _pairs(firsts: Tensor, seconds: Tensor) -> Tensor:
-    return ((firsts * 805306457 + seconds * 998244353) >> 9 & 0x1FFFFFFF) * (seconds != 0)
+    mixed = (firsts * 805306457).add_(seconds, alpha=998244353)
+    return (mixed >> 9 & 0x1FFFFFFF) * seconds.sign()
 
 
 @dataclass(frozen=True)
@@ -77,10 +92,11 @@ class NgramFeatures:
         slots = 1 << (_SLOTS_A_TERM * min(most, 8 * int(texts.lengths.sum()))).bit_length() - 1
         windows, blocks, owners = texts.windows(window), [], []
         for rows, inputs in texts.batches(windows):
-            words, pieces = torch.from_numpy(inputs["words"]), torch.from_numpy(inputs["pieces"])
-            found = hashed_ngrams(words, pieces, with_pieces, slots).int().numpy()
-            row, place = np.nonzero(found)
-            entries = np.ones(len(row), np.float32), (row.astype(np.int32), found[row, place])
+            columns = (torch.from_numpy(inputs[name]) for name in ("words", "pieces", "lengths"))
+            found = hashed_ngrams(*columns, with_pieces, slots).numpy()
+            word, gram = np.nonzero(found)
+            row = np.repeat(np.arange(len(rows), dtype=np.int32), inputs["lengths"])[word]
+            entries = np.ones(len(row), np.float32), (row, found[word, gram])
             blocks.append(csr_array(entries, (len(rows), slots)))
             owners.append(windows.owners[rows])
         counts = vstack(blocks, format="csr")

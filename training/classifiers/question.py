@@ -133,7 +133,8 @@ def build_question_model(recipe: QuestionRecipe, data: Path, repository: Path, w
         coarse_too=recipe.coarse_too,
         checkpoint=work / "student.pt",
     )
-    export(finish(scorer, validation), validation.sample(), OUTPUTS, repository)
+    served = finish(scorer, validation, training=datasets + messages)
+    export(served, validation.sample(), OUTPUTS, repository)
 
 
 def _labelled_by_teacher(

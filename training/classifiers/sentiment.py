@@ -108,4 +108,4 @@ def build_sentiment_model(recipe: SentimentRecipe, repository: Path, work: Path)
         np.concatenate([dataset.outputs(len(CLASSES)) for dataset in training]),
         all_repeats(training),
     )
-    export(finish(scorer, validation, ngrams), validation.sample(), OUTPUTS, repository)
+    export(finish(scorer, validation, ngrams, training), validation.sample(), OUTPUTS, repository)

@@ -6,11 +6,13 @@ the task does not apply.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from wenliu.schemas.manifest import ClassifierManifest
+from wenliu.training.classifiers.packing import end_to_end, gathered, groups, places_of
 from wenliu.training.export import Served
 
 OUTPUTS = ("logits",)
@@ -28,39 +30,98 @@ class Scorer(nn.Module):
         return logits
 
 
+class Grouped(Scorer):
+    """The same for packed texts, which it pads in groups of like length."""
+
+    def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        words, pieces = end_to_end(words, lengths), end_to_end(pieces, lengths)
+        vectors, tags = self.vectors(words[None], pieces[None])[0], end_to_end(tags, lengths)
+        texts, logits = [], []
+        for group in groups(lengths):
+            padded = gathered(vectors, group.places), gathered(tags, group.places)
+            texts.append(group.texts)
+            logits.append(self.network(*padded, group.lengths.clamp(min=1))[: len(group.texts)])
+        return torch.cat(logits).index_select(0, torch.cat(texts).argsort())
+
+
 class Ensemble(nn.Module):
-    """A weighted sum of scorers. Where the first is sure of a row, the others are not run."""
+    """A weighted sum of scorers."""
 
     def __init__(self, scorers: Sequence[nn.Module], outputs: int) -> None:
         super().__init__()
-        self.first, self.others = scorers[0], nn.ModuleList(scorers[1:])
-        self.exit_above = math.inf  # the margin, in log odds, at which the first is sure
-        self.alone = nn.Parameter(torch.ones(outputs), requires_grad=False)  # its weights then
-        self.long_bias = 0.0  # added to the gate of a long row, which seldom says nothing
+        self.scorers = nn.ModuleList(scorers)
         # Each scorer's weights on a short row and on a long one.
         self.weights = nn.Parameter(torch.ones(len(scorers), 2, outputs), requires_grad=False)
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
-        first, shares = self.first(words, pieces, tags, lengths), length_shares(lengths)
-        bias = nn.functional.pad(self.long_bias * shares[:, 1:], [first.size(1) - 1, 0])
-        logits: Tensor = first * self.alone + bias
-        rows = (margins(logits) <= self.exit_above).nonzero()[:, 0]
-        if rows.numel() == 0:
-            return logits
-        lengths = lengths[rows]
-        width = max(int(lengths.max()), 1)
-        words, pieces, tags = words[rows, :width], pieces[rows, :width], tags[rows, :width]
-        parts = [first[rows]]
-        for scorer in self.others:
-            parts.append(scorer(words, pieces, tags, lengths))
-        weights = torch.einsum("rl,slo->sro", shares[rows], self.weights)
-        return logits.index_copy_(0, rows, (torch.stack(parts) * weights).sum(0) + bias[rows])
+        parts = [scorer(words, pieces, tags, lengths) for scorer in self.scorers]
+        return (torch.stack(parts) * (length_shares(lengths) @ self.weights)).sum(0)
+
+
+class Cascade(nn.Module):
+    """Scorers from cheap to dear. A text goes on to the next only while its answer is unsure."""
+
+    weights: Tensor
+    biases: Tensor
+
+    def __init__(self, stages: Sequence["Stage"]) -> None:
+        super().__init__()
+        self.scorers = nn.ModuleList(stage.scorer for stage in stages)
+        self.exits = [stage.exit_above for stage in stages]
+        unread = [(0, 0, 0, 0, 0, len(stages) - len(stage.weights)) for stage in stages]
+        weights = map(nn.functional.pad, (stage.weights for stage in stages), unread)
+        # [scorers, 2, stages * outputs]: what each scorer adds to the answer of each stage.
+        self.register_buffer("weights", torch.cat(list(weights), dim=2))
+        self.register_buffer("biases", torch.cat([stage.bias for stage in stages], dim=1))
+
+    def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        rows, shares = torch.arange(len(lengths), device=lengths.device), length_shares(lengths)
+        sums = (shares @ self.biases).unflatten(1, [len(self.exits), -1])
+        logits, undecided = torch.zeros_like(sums[:, 0]), torch.ones_like(shares[:, :1])
+        for stage, scorer in enumerate(self.scorers):
+            if len(rows) > 0:
+                weights = (shares @ self.weights[stage]).view_as(sums)
+                sums = sums.addcmul_(scorer(words, pieces, tags, lengths)[:, None], weights)
+                passed_on = undecided * doubt(sums[:, stage], self.exits[stage])
+                logits.index_add_(0, rows, (undecided - passed_on) * sums[:, stage])
+                kept = passed_on[:, 0].nonzero()[:, 0]
+                undecided = passed_on
+                if len(kept) == 0:
+                    rows = kept
+                elif len(kept) < len(rows):
+                    places = places_of(kept, lengths)
+                    words, pieces, tags = [
+                        end_to_end(column, lengths).index_select(0, places)[None]
+                        for column in (words, pieces, tags)
+                    ]
+                    rows, shares, sums, undecided, lengths = [
+                        each.index_select(0, kept)
+                        for each in (rows, shares, sums, undecided, lengths)
+                    ]
+        return logits
+
+
+class Stage(NamedTuple):
+    scorer: nn.Module
+    weights: Tensor  # [scorers so far, 2, outputs], as an `Ensemble`'s
+    bias: Tensor  # [2, outputs], on a short row and on a long one
+    exit_above: float = -math.inf  # a margin. The last stage answers every text
+
+
+def doubt(logits: Tensor, exit_above: float) -> Tensor:
+    """[rows, 1]: 0 above the margin, and 1 well below it.
+
+    A step between the two would let batch-mates, by a rounding error, choose a text's stage.
+    """
+    if math.isinf(exit_above):
+        return torch.full_like(logits[:, :1], float(exit_above > 0))
+    return ((exit_above - margins(logits)) * 20).clamp_(0, 1)[:, None]
 
 
 def margins(logits: Tensor) -> Tensor:
-    """How far each row is from another answer, whether that is another class or a skip."""
-    best = logits[:, :-1].topk(2)[0]
-    return torch.maximum(logits[:, -1], torch.minimum(-logits[:, -1], best[:, 0] - best[:, 1]))
+    """How far each row is from another answer, in log odds, be that another class or a skip."""
+    gate = logits[:, -1]
+    return torch.maximum(gate, torch.minimum(-gate, logits[:, :-1].softmax(1).amax(1).logit()))
 
 
 def length_shares(lengths: Tensor) -> Tensor:
@@ -70,11 +131,11 @@ def length_shares(lengths: Tensor) -> Tensor:
 
 
 class Classifier(Served):
-    def __init__(self, manifest: ClassifierManifest, scorer: Ensemble) -> None:
+    def __init__(self, manifest: ClassifierManifest, scorer: nn.Module) -> None:
         super().__init__(manifest)
         self.scorer = scorer
 
     def forward(
         self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor
     ) -> tuple[Tensor, Tensor]:
-        return self.manifest, self.scorer(words, pieces, tags, lengths)
+        return self.manifest, self.scorer(words, pieces, tags, lengths.clamp(min=1))

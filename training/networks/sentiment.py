@@ -3,6 +3,7 @@
 Its input, the fusion of three embeddings, is made in `classifiers.embeddings`.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -83,10 +84,10 @@ class ClauseNetwork(SentimentNetwork):
         """For each run of one number in a row of `clauses`, that number and its logits."""
         states = self.states(vectors, lengths).flatten(0, 1)
         changes = clauses != nn.functional.pad(clauses[:, :-1], [1, 0], value=-1.0)
-        starts = changes.flatten().nonzero()[:, 0]
-        steps = torch.arange(states.size(0), device=states.device)
-        pooled = nn.functional.embedding_bag(steps, states, starts, mode="max")
-        return clauses.flatten()[starts], self.output(self.dropout(pooled))
+        numbers, runs = clauses[changes], changes.flatten().cumsum(0) - 1
+        pooled = states.new_full([len(numbers), states.size(1)], -math.inf)
+        pooled = pooled.scatter_reduce_(0, runs[:, None].expand_as(states), states, "amax")
+        return numbers, self.output(self.dropout(pooled))
 
 
 class ClosedLoop(nn.Module):

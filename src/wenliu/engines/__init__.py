@@ -10,9 +10,16 @@ from pydantic import ValidationError
 
 from wenliu.runtime.concurrency import all_or_first_error
 from wenliu.schemas.errors import WenliuError
-from wenliu.schemas.manifest import MANIFEST, Frozen, Manifest
+from wenliu.schemas.manifest import MANIFEST, Frozen, Manifest, TaskManifest
 from wenliu.tensors.arrays import Array, Tensors
-from wenliu.tensors.batching import TOKEN_BUDGET, Windows, group_by_length, pad
+from wenliu.tensors.batching import (
+    TOKEN_BUDGET,
+    Windows,
+    group_by_length,
+    group_by_total,
+    pack,
+    pad,
+)
 
 SHIPPED_MODELS = (Path(__file__).parents[1] / "model_repo").resolve()
 MANIFEST_OUTPUT = "manifest__0"
@@ -54,12 +61,15 @@ async def infer_windows(
     """Run windows in length-sorted batches; for each, its window indices and its outputs."""
     # Two calls keep the model busy; more would make other texts queue behind a long one.
     calls = asyncio.Semaphore(2)
+    packed = isinstance(model.manifest, TaskManifest) and model.manifest.packed
+    lay_out = pack if packed else pad
 
     async def infer(group: Array) -> tuple[Array, Sequence[Array]]:
         async with calls:
-            return group, await engine.infer(model, pad(columns, windows[group]))
+            return group, await engine.infer(model, lay_out(columns, windows[group]))
 
-    return await all_or_first_error(map(infer, group_by_length(windows.lengths, budget)))
+    groups = group_by_total(windows.lengths) if packed else group_by_length(windows.lengths, budget)
+    return await all_or_first_error(map(infer, groups))
 
 
 def model_folders(repository: Path) -> list[Path]:

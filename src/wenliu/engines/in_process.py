@@ -1,10 +1,14 @@
 """Run a model repository's TorchScript files in this process."""
 
 import asyncio
+import io
 import os
 import warnings
-from collections.abc import Sequence
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,10 +31,15 @@ class Export(NamedTuple):
 
 
 class InProcessEngine:
+    """A model is unpacked at its first call, as most runs use only some of them."""
+
     def __init__(self, repository: Path = SHIPPED_MODELS) -> None:
-        exports = read_exports(repository)
-        self._models = [export.model for export in exports]
-        self._modules = {export.model.name: export.module for export in exports}
+        self._models = []
+        self._stored: dict[str, tuple[Path, bytes]] = {}  # read now, in case the folder changes
+        self._modules: dict[str, Any] = {}
+        for model, file, content in _newest(repository):
+            self._models.append(model)
+            self._stored[model.name] = file, content
         self._thread = ThreadPoolExecutor(1, "inference")
         # torch's threads spin while they wait, which wastes most of a busy or limited machine.
         programs_threads = torch.get_num_threads()
@@ -51,6 +60,9 @@ class InProcessEngine:
         self._thread.shutdown(cancel_futures=True)
 
     def _run(self, name: str, inputs: Tensors) -> Sequence[Array]:
+        if name in self._stored:
+            self._modules[name] = load_module(*self._stored[name])
+            del self._stored[name]
         tensors = {key: torch.from_numpy(array) for key, array in inputs.items()}
         try:
             # The profiling executor would stall on each of the first few shapes.
@@ -68,18 +80,38 @@ def _use_one_thread() -> None:
 
 def read_exports(repository: Path = SHIPPED_MODELS) -> list[Export]:
     """The newest version of each model."""
-    exports = []
+    return [
+        Export(model, load_module(file, content)) for model, file, content in _newest(repository)
+    ]
+
+
+def load_module(file: Path, content: bytes | None = None) -> Any:
+    with _damage_named(file), warnings.catch_warnings(action="ignore"):  # a deprecation notice
+        return torch.jit.load(io.BytesIO(content) if content else file)
+
+
+def _newest(repository: Path) -> Iterator[tuple[Model[Manifest], Path, bytes]]:
     for folder in model_folders(repository):
         version = versions(folder)[-1]
-        module = load_module(folder / str(version) / "model.pt")
-        manifest = read_manifest(folder.name, module.manifest.numpy().tobytes())
-        exports.append(Export(Model(folder.name, version, manifest), module))
-    return exports
+        file = folder / str(version) / "model.pt"
+        with _damage_named(file):
+            content = file.read_bytes()
+            manifest = _stored_manifest(content)
+        yield Model(folder.name, version, read_manifest(folder.name, manifest)), file, content
 
 
-def load_module(file: Path) -> Any:
+def _stored_manifest(content: bytes) -> bytes:
+    """An export is a zip file with a record for each tensor, and the manifest comes early."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for record in map(archive.read, archive.namelist()):
+            if record.startswith(b'{"format":'):
+                return record
+    raise ValueError("it has no manifest")
+
+
+@contextmanager
+def _damage_named(file: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):  # TorchScript's deprecation notice
-            return torch.jit.load(file)
-    except (RuntimeError, ValueError) as error:
+        yield
+    except (RuntimeError, ValueError, OSError, zipfile.BadZipFile, zlib.error) as error:
         raise WenliuError(f"{file} is not a TorchScript model: {error}") from None

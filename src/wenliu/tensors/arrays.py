@@ -12,15 +12,20 @@ Tensors = Mapping[str, Array]
 
 def bounds(lengths: Array) -> tuple[Array, Array]:
     """The start and end of each run, when runs of these lengths are laid end to end."""
-    ends = np.cumsum(lengths)
+    ends = lengths.cumsum()
     return ends - lengths, ends
+
+
+def ranges(starts: Array | int, lengths: Array) -> Array:
+    """Runs of consecutive numbers: starts [5, 0] and lengths [2, 3] give [5, 6, 0, 1, 2]."""
+    numbers: Array = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    numbers += np.arange(len(numbers))
+    return numbers
 
 
 def positions(lengths: Array) -> Array:
     """Each item's place within its run: lengths [2, 3] give [0, 1, 0, 1, 2]."""
-    starts, _ = bounds(lengths)
-    within: Array = np.arange(lengths.sum()) - np.repeat(starts, lengths)
-    return within
+    return ranges(0, lengths)
 
 
 def softmax(logits: Array) -> Array:

@@ -1,15 +1,16 @@
-"""Cut long texts into windows, and pad windows of like length into tensors."""
+"""Cut long texts into windows, and pad or pack windows into tensors."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from wenliu.tensors.arrays import Array, Tensors, positions
+from wenliu.tensors.arrays import Array, Tensors, positions, ranges
 
 TOKEN_BUDGET = 8192
 # One more call costs about as much as computing this many padded tokens.
 CALL_COST_IN_TOKENS = 512
+PACKED_BUDGET = 16_384
 
 
 @dataclass(frozen=True)
@@ -61,4 +62,21 @@ def pad(columns: Tensors, windows: Windows) -> dict[str, Array]:
     tensors = {name: column.take(indices, axis=0, mode="clip") for name, column in columns.items()}
     for tensor in tensors.values():
         tensor[padding] = 0
+    return {**tensors, "lengths": windows.lengths}
+
+
+def group_by_total(lengths: Array, budget: int = PACKED_BUDGET) -> list[Array]:
+    """Row indices, in groups of about `budget` tokens. Each group's rows are of like length."""
+    if lengths.sum() <= budget:
+        return [np.arange(len(lengths))] if len(lengths) else []
+    order = np.argsort(-lengths, kind="stable")
+    totals = np.cumsum(lengths[order])
+    groups = -(-totals[-1] // budget)
+    return np.split(order, np.flatnonzero(np.diff((totals - 1) * groups // totals[-1])) + 1)
+
+
+def pack(columns: Tensors, windows: Windows) -> dict[str, Array]:
+    """A packed model's inputs: each column as [1, tokens, ...], and `lengths`."""
+    indices = ranges(windows.starts, windows.lengths)[None]
+    tensors = {name: column.take(indices, axis=0) for name, column in columns.items()}
     return {**tensors, "lengths": windows.lengths}

@@ -41,11 +41,11 @@ _IS_JAPANESE[list(map(ord, _JAPANESE))] = True
 def detect_languages(text: Normalised) -> list[Detected]:
     """Texts with no words, such as `666`, `👍` or an order number, go to the Chinese models."""
     scripts = text.scripts
-    before, after = np.roll(scripts, 1), np.roll(scripts, -1)
     han = text.count(scripts == Script.HAN)
     latin = text.count((scripts == Script.LOWER) | (scripts == Script.UPPER))
     # The letters of a kaomoji, (ノ°Д°)ノ, stand among symbols; those of a word do not.
-    in_word = (before != Script.SYMBOL) & (after != Script.SYMBOL)
+    plain = np.concatenate([[True], scripts != Script.SYMBOL, [True]])
+    in_word = plain[:-2] & plain[2:]
     foreign = text.count((scripts == Script.FOREIGN) & in_word)
     japanese = text.count(_IS_JAPANESE.take(text.characters, mode="clip") & in_word)
 
@@ -56,7 +56,8 @@ def detect_languages(text: Normalised) -> list[Detected]:
     english = np.zeros(len(han), bool)
     for row in np.flatnonzero(latin > 4 * han).tolist():
         english[row] = _is_english(blank_markup(text.originals[row]), has_han=han[row] > 0)
-    return [_DETECTED[index] for index in np.select([empty, other, english], [0, 1, 2], 3).tolist()]
+    first_true = np.stack([empty, other, english, np.ones_like(empty)]).argmax(0)
+    return [_DETECTED[index] for index in first_true.tolist()]
 
 
 def _is_japanese(text: str) -> bool:

@@ -10,19 +10,20 @@ FILLER = "\u200b"  # invisible, so normalisation drops it
 _BLOCKS = "br|p|div|li|ul|ol|tr|td|th|table|tbody|h[1-6]|hr|blockquote|html|body|section"
 _INLINE = "a|b|i|u|s|em|strong|span|font|img|small|sub|sup|mark|code|pre|label|video"
 _ATTRIBUTES = r"""(?: ++[\w:-]++=(?:"[^"<>\n]*+"|'[^'<>\n]*+'|[^\s"'<>]++))*+ *+/?>"""
-# No part crosses a newline, which is what stands between the texts of a batch.
 _MARKUP = re.compile(
     rf"""(?P<block></?(?:{_BLOCKS}){_ATTRIBUTES})|</?(?:{_INLINE}){_ATTRIBUTES}"""
     r"|(?P<entity>&(?:[a-z]{2,8}|#\d{1,7}|#x[0-9a-f]{1,6});)"
     r"|(?P<link>(?:https?://|(?<![a-z])www\.)[!#-;=?-~]*[a-z0-9/=_-])",
     re.IGNORECASE | re.ASCII,
 )
-_SIGNS = ("<", "&", "://", "w.", "W.")  # much quicker to look for than the pattern
 
 
 def blank_markup(text: str) -> str:
     """A text of the same length. A link becomes one symbol, and an entity its character."""
-    return _MARKUP.sub(_blank, text) if any(sign in text for sign in _SIGNS) else text
+    # Each match has one of these signs, which are much quicker to look for than the pattern.
+    if "<" in text or "&" in text or "://" in text or "w." in text or "W." in text:
+        return _MARKUP.sub(_blank, text)
+    return text
 
 
 def _blank(found: re.Match[str]) -> str:

@@ -9,7 +9,7 @@ from enum import IntEnum
 import numpy as np
 from opencc import OpenCC
 
-from wenliu.tensors.arrays import Array, bounds, positions
+from wenliu.tensors.arrays import Array, bounds, ranges
 from wenliu.text.markup import blank_markup
 
 
@@ -52,7 +52,7 @@ class Normalised:
         if len(rows) == len(self.starts):
             return self
         lengths = self.ends[rows] - self.starts[rows] + 1
-        kept = np.repeat(self.starts[rows], lengths) + positions(lengths)
+        kept = ranges(self.starts[rows], lengths)
         starts, ends = bounds(lengths)
         originals = [self.originals[row] for row in rows.tolist()]
         columns = self.characters[kept], self.scripts[kept], self.offsets[kept]
@@ -63,7 +63,7 @@ def normalise(texts: Sequence[str]) -> Normalised:
     """Drop markup, invisible characters, and spaces other than one between letters or digits."""
     lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
     starts, ends = bounds(lengths)
-    characters, scripts = _fold(_to_code_points(blank_markup("\n".join([*texts, ""]))))
+    characters, scripts = _fold(_to_code_points("\n".join([*map(blank_markup, texts), ""])))
 
     kept = np.flatnonzero(scripts != Script.INVISIBLE)
     kept = kept[~_needless_spaces(scripts[kept])]

@@ -1,6 +1,7 @@
 """Cut normalised text into tagged words."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from operator import itemgetter
@@ -21,6 +22,7 @@ TAGS = tuple(
     rg rr rz s t tg u ud ug uj ul uv uz v vd vg vi vn vq y z zg lower title upper""".split()  # noqa: SIM905
 )
 PIECES = 4
+_PLAIN_RJIEBA = Segmenter(name="rjieba")
 
 
 class _TagIds(dict[str, int]):
@@ -58,7 +60,7 @@ class Segmented:
         """What a word model reads: a stable hash, parts of the word for rare ones, and the tag."""
         starts, lengths, tags = self._words
         characters = self.text.characters
-        weights = _POWERS.take(positions(self.token_lengths) % len(_POWERS))
+        weights = _POWERS.take(positions(self.token_lengths) & (len(_POWERS) - 1))
         sums = np.concatenate(
             [np.zeros(1, np.uint64), np.cumsum(characters.astype("u8") * weights)]
         )
@@ -91,20 +93,27 @@ class Segmented:
         return starts[visible], self.token_lengths[visible], self.token_tags[visible]
 
 
-def segment(text: Normalised, segmenter: Segmenter) -> Segmented:
+def segment(text: Normalised, segmenter: Segmenter, *, tagged: bool = True) -> Segmented:
+    """Unless `tagged`, the words are the same, and their tags may be left 0 to save time."""
     if segmenter.name == "english":
-        tokens = _ENGLISH_TOKEN.findall(text.joined())
-        lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
+        lengths = _lengths(_ENGLISH_TOKEN.findall(text.joined()))
         return Segmented(text, segmenter, lengths, _shapes(text.scripts, lengths))
+    if segmenter == _PLAIN_RJIEBA and not tagged:
+        lengths = _lengths(rjieba.cut(text.joined()))
+        return Segmented(text, segmenter, lengths, np.zeros(len(lengths), np.uint8))
     pairs = _tagger(segmenter)(text.joined())
-    lengths = np.fromiter(map(len, map(itemgetter(0), pairs)), np.int64, len(pairs))
+    lengths = _lengths(map(itemgetter(0), pairs))
     tags = bytes(map(_TAG_IDS.__getitem__, map(itemgetter(1), pairs)))
     return Segmented(text, segmenter, lengths, np.frombuffer(tags, np.uint8))
 
 
+def _lengths(tokens: Iterable[str]) -> Array:
+    return np.fromiter(map(len, tokens), np.int64)
+
+
 @lru_cache(maxsize=8)
 def _tagger(segmenter: Segmenter) -> Tag:
-    if segmenter.name == "rjieba" and not segmenter.dictionary:
+    if segmenter == _PLAIN_RJIEBA:
         return rjieba._DEFAULT_JIEBA.tag
     tagger = rjieba.Jieba() if segmenter.name == "rjieba" else PythonJieba()
     words = normalise(segmenter.dictionary).strings() if segmenter.dictionary else ()

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from wenliu.tasks.typo.stages import KINDS, Candidates
-from wenliu.tensors.arrays import Array, positions
+from wenliu.tensors.arrays import Array, ranges
 from wenliu.text import Normalised, Script
 from wenliu.text.markup import FILLER
 
@@ -31,7 +31,7 @@ def in_url(text: Normalised, candidates: Candidates) -> Array:
         for offsets in [text.offsets[text.starts[owner] : text.ends[owner]]]
     ]
     starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
-    return np.isin(candidates.places, np.repeat(starts, ends - starts) + positions(ends - starts))
+    return np.isin(candidates.places, ranges(starts, ends - starts))
 
 
 def beside_line_break(text: Normalised, candidates: Candidates) -> Array:
