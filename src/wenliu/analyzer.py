@@ -56,8 +56,8 @@ class _Findings:
 
     def take(self, rows: Sequence[int]) -> list[Finding]:
         """A repeat gets a deep copy, so that changing one result changes no other."""
-        first, found = self._untaken.pop, self._found
-        return [first(row, None) or msgspec.to_builtins(found[row]) for row in rows]
+        untaken, clone = self._untaken, msgspec.to_builtins
+        return [untaken.pop(row) if row in untaken else clone(self._found[row]) for row in rows]
 
 
 class Analyzer:
@@ -166,7 +166,7 @@ class Analyzer:
         for index, (request, detected) in enumerate(zip(requests, languages, strict=True)):
             language = detected if detected == "empty" else request.lang or detected
             routes[language, request.tasks and tuple(request.tasks)].append(index)
-        merged = defaultdict(list)
+        merged: defaultdict[_Route, list[int]] = defaultdict(list)
         for (language, tasks), indices in routes.items():
             merged[_Route(language, tuple(dict.fromkeys(tasks or self.tasks)))] += indices
         return merged

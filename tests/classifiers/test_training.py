@@ -47,9 +47,10 @@ def test_folded_vectors_equal_the_trained_ones_for_known_and_unknown_words():
 
 def test_ngrams_know_word_order_and_ignore_padding():
     inputs = inputs_for(["a b a b a", "b a", "a b"])
-    columns = (torch.from_numpy(inputs[name]) for name in ("words", "pieces", "lengths"))
-    slots = hashed_ngrams(*columns, False, 1 << 20).split([5, 2, 2])
-    long, backward, forward = (text[text > 0].tolist() for text in slots)
+    slots = hashed_ngrams(
+        *(torch.from_numpy(inputs[n]) for n in ("words", "pieces")), False, 1 << 20
+    )
+    long, backward, forward = ([n for n in row if n] for row in slots.tolist())
     assert (len(long), len(set(long))) == (12, 6)  # a, b, ab, ba, aba, bab
     assert len(forward) == len(backward) == 3
     assert set(forward) != set(backward)

@@ -11,7 +11,6 @@ from wenliu.training.classifiers.skim import Skim
 from wenliu.training.classifiers.validation import Validation
 
 ACCURACY_COST = 0.001  # what the n-grams' exit may lose
-CHANGED_ANSWERS = 0.0005  # the share that the skim's exit may change
 _NGRAM_MARGINS = (1.5, 2.0, 2.5, 3.0, 3.5, 4.0, 5.0)
 _SKIM_MARGINS = np.arange(1, 5.1, 0.25).tolist()
 
@@ -29,21 +28,18 @@ def with_ngram_exit(stages: Sequence[Stage], validation: Validation) -> list[Sta
 
 
 def with_skim_exit(stages: Sequence[Stage], skim: Skim, validation: Validation) -> list[Stage]:
-    """It only stands in for the last stage's network, so it has to give the same answers."""
+    """It only stands in for the last stage's network, so it may change no answer."""
 
     def answers(stages: Sequence[Stage]) -> list[object]:
         logits = np.concatenate([*validation.all_logits(Cascade(stages)).values()])
         return [(f["label"], f.get("fine_label")) for f in interpret(validation.manifest, logits)]
-
-    def agrees(stages: Sequence[Stage]) -> bool:
-        changed = [ours != theirs for ours, theirs in zip(answers(stages), wanted, strict=True)]
-        return bool(np.mean(changed) <= CHANGED_ANSWERS)
 
     *earlier, last = stages
     wanted = answers(stages)
     others, own = last.weights[:-1], last.weights[-1:]
     final = last._replace(weights=torch.cat([others, torch.zeros_like(own), own]))
     for margin in _SKIM_MARGINS:
-        if agrees(longer := [*earlier, last._replace(scorer=skim, exit_above=margin), final]):
+        longer = [*earlier, last._replace(scorer=skim, exit_above=margin), final]
+        if answers(longer) == wanted:
             return longer
     return list(stages)

@@ -37,20 +37,26 @@ class Ngrams(nn.Module):
         self.register_buffer("bias", torch.from_numpy(bias).float())
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
-        slots = hashed_ngrams(words, pieces, lengths, self.with_pieces, self.terms.size(0))
+        slots = _by_word(words, pieces, lengths, self.with_pieces, self.terms.size(0))
         terms = self.terms.index_select(0, slots.flatten())
         starts = (lengths.cumsum(0) - lengths) * slots.size(1)
         sums = torch.embedding_bag(self.weights, terms, starts.int())[0]
         return torch.addcmul(self.bias, sums[:, :-1], sums[:, -1:].clamp(min=1.0).rsqrt())
 
 
-def hashed_ngrams(
-    words: Tensor, pieces: Tensor, lengths: Tensor, with_pieces: bool, slots: int
-) -> Tensor:
-    """[words, n-grams] slots, of a power of two, with 0 for none, of the n-grams that begin there.
+def hashed_ngrams(words: Tensor, pieces: Tensor, with_pieces: bool, slots: int) -> Tensor:
+    """[rows, n-grams] slots of padded rows, of a power of two, with 0 for none.
 
     They are word 1- to 3-grams and, `with_pieces`, characters and their pairs across two words.
     """
+    widths = words.new_full([words.size(0)], words.size(1))
+    return _by_word(words, pieces, widths, with_pieces, slots).reshape(words.size(0), -1)
+
+
+def _by_word(
+    words: Tensor, pieces: Tensor, lengths: Tensor, with_pieces: bool, slots: int
+) -> Tensor:
+    """[words, n-grams]: the slots of the n-grams that begin at each word."""
     ones = (end_to_end(words, lengths) >> 35) & 0x1FFFFFFF  # 29 bits, so no product overflows
     lasts = lengths.cumsum(0) - 1
     seconds = _following(ones, lasts)
@@ -92,11 +98,10 @@ class NgramFeatures:
         slots = 1 << (_SLOTS_A_TERM * min(most, 8 * int(texts.lengths.sum()))).bit_length() - 1
         windows, blocks, owners = texts.windows(window), [], []
         for rows, inputs in texts.batches(windows):
-            columns = (torch.from_numpy(inputs[name]) for name in ("words", "pieces", "lengths"))
-            found = hashed_ngrams(*columns, with_pieces, slots).numpy()
-            word, gram = np.nonzero(found)
-            row = np.repeat(np.arange(len(rows), dtype=np.int32), inputs["lengths"])[word]
-            entries = np.ones(len(row), np.float32), (row, found[word, gram])
+            words, pieces = torch.from_numpy(inputs["words"]), torch.from_numpy(inputs["pieces"])
+            found = hashed_ngrams(words, pieces, with_pieces, slots).int().numpy()
+            row, place = np.nonzero(found)
+            entries = np.ones(len(row), np.float32), (row.astype(np.int32), found[row, place])
             blocks.append(csr_array(entries, (len(rows), slots)))
             owners.append(windows.owners[rows])
         counts = vstack(blocks, format="csr")

@@ -37,7 +37,8 @@ def places_of(texts: Tensor, lengths: Tensor) -> Tensor:
 
 def gathered(column: Tensor, places: Tensor) -> Tensor:
     """`column[places]`, which takes several times as long."""
-    return column.index_select(0, places.flatten()).unflatten(0, places.shape)
+    rows: Tensor = column.index_select(0, places.flatten()).unflatten(0, places.shape)
+    return rows
 
 
 def rounded_up(size: int, steps: int) -> int:

@@ -115,7 +115,7 @@ def doubt(logits: Tensor, exit_above: float) -> Tensor:
     """
     if math.isinf(exit_above):
         return torch.full_like(logits[:, :1], float(exit_above > 0))
-    return ((exit_above - margins(logits)) * 20).clamp_(0, 1)[:, None]
+    return ((exit_above - margins(logits)) * 100).clamp_(0, 1)[:, None]
 
 
 def margins(logits: Tensor) -> Tensor:
