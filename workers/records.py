@@ -145,7 +145,7 @@ def to_message(record: ConsumerRecord) -> Message:
     size = record.serialized_value_size + record.serialized_key_size
     if not record.headers:
         return Message(record, _NO_HEADERS, size)
-    headers, header_bytes = _read_headers(record.headers)
+    headers, header_bytes = _read_headers(tuple(record.headers))
     return Message(record, headers, size + header_bytes)
 
 
