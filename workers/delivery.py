@@ -46,6 +46,7 @@ class Delivery:
         self._deliveries: set[asyncio.Task[None]] = set()
         self._publishing, self._committing = asyncio.Lock(), asyncio.Lock()
         self._room = asyncio.Event()
+        self._has_new_outcomes = False  # since the ledger was last searched for them
 
     async def run(self) -> None:
         """Deliver until cancelled, and then finish the messages in hand."""
@@ -57,9 +58,11 @@ class Delivery:
             outcomes = await self._batcher.answer([request for _, request in asked])
         for (message, _), outcome in zip(asked, outcomes, strict=True):
             message.outcome = outcome
+        self._has_new_outcomes = True
         await asyncio.sleep(0)  # whoever gets a lock first does the work of the whole batch
         async with self._publishing:
-            if not (asked and asked[0][0].confirmed) and (ready := self._ledger.publishable()):
+            is_due, self._has_new_outcomes = self._has_new_outcomes, False
+            if is_due and (ready := self._ledger.publishable()):
                 with self._tracing.publishing(ready):
                     await self.outputs.publish(ready)
                 self._ledger.confirm(ready)
