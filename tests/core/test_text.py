@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from wenliu.schemas.manifest import Segmenter
 from wenliu.tasks.aspect.task import find_clauses
+from wenliu.tensors.arrays import among
 from wenliu.tensors.batching import (
     TOKEN_BUDGET,
     cut_evenly,
@@ -164,6 +165,12 @@ def test_windows_and_batches_carry_every_token_once(lengths, longest):
     packed = [pack({"tokens": column}, windows[g]) for g in group_by_total(windows.lengths, 1000)]
     assert all(each["tokens"].size == each["lengths"].sum() < 1000 + longest for each in packed)
     assert sorted(np.concatenate([each["tokens"][0] for each in packed])) == column.tolist()
+
+
+@given(st.lists(st.integers(0, 30)), st.lists(st.integers(0, 20)))
+def test_among_is_isin(values, chosen):
+    values, chosen = np.array(values, int), np.array(chosen, int)
+    assert np.array_equal(among(values, chosen), np.isin(values, chosen))
 
 
 @pytest.mark.parametrize("name", ["rjieba", "jieba"])

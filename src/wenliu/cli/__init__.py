@@ -1,6 +1,8 @@
 """The `wenliu` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import atexit
 import errno
+import gc
 import io
 import logging
 import os
@@ -77,6 +79,9 @@ def _options(
 def main() -> None:
     # Training uses every core, and torch's idle threads would spin on a busy or limited machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Imports make a million objects, which the collector would walk again and again, and at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label must not crash an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")

@@ -28,6 +28,13 @@ def positions(lengths: Array) -> Array:
     return ranges(0, lengths)
 
 
+def among(values: Array, chosen: Array) -> Array:
+    """`np.isin` for small numbers that are not negative, without its high fixed cost."""
+    table = np.zeros(chosen.max(initial=0) + 2, bool)
+    table[chosen] = True
+    return table.take(values, mode="clip")
+
+
 def softmax(logits: Array) -> Array:
     """Over the last axis."""
     shares: Array = np.exp(logits - logits.max(axis=-1, keepdims=True))

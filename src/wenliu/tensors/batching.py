@@ -10,7 +10,8 @@ from wenliu.tensors.arrays import Array, Tensors, positions, ranges
 TOKEN_BUDGET = 8192
 # One more call costs about as much as computing this many padded tokens.
 CALL_COST_IN_TOKENS = 512
-PACKED_BUDGET = 16_384
+# A longer call is a little cheaper a token, and holds up the calls behind it.
+PACKED_BUDGET = 32_768
 
 
 @dataclass(frozen=True)

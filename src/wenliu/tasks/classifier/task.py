@@ -1,6 +1,7 @@
 """Label texts with a word-level classifier."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -107,10 +108,9 @@ def interpret(
 
 def _one_label(manifest: ClassifierManifest, logits: Array) -> list[Classification]:
     leaves = softmax(logits)
-    labels = list(dict.fromkeys(manifest.labels))
-    parents = np.array([labels.index(label) for label in manifest.labels])
+    labels, parents, members = _families(manifest.labels)
     # einsum, as a matrix product would wake a pool of BLAS threads that then spin.
-    summed = np.einsum("tl,lc->tc", leaves, np.eye(len(labels))[parents])
+    summed = np.einsum("tl,lc->tc", leaves, members)
     best = summed.argmax(axis=1)
 
     findings: list[Classification] = [
@@ -128,6 +128,14 @@ def _one_label(manifest: ClassifierManifest, logits: Array) -> list[Classificati
             finding["fine_label"] = manifest.fine_labels[index]
             finding["fine_probability"] = probability
     return findings
+
+
+@lru_cache(maxsize=64)
+def _families(of_each_logit: tuple[str, ...]) -> tuple[list[str], Array, Array]:
+    """The distinct labels, each logit's index among them, and the same as [logits, labels]."""
+    labels = list(dict.fromkeys(of_each_logit))
+    parents = np.array([labels.index(label) for label in of_each_logit])
+    return labels, parents, np.eye(len(labels))[parents]
 
 
 def _several_labels(manifest: ClassifierManifest, logits: Array) -> list[Classification]:

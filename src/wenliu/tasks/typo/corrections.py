@@ -64,6 +64,8 @@ class Corrections:
         reach = np.zeros(len(text.characters), np.int64)
         # Later pairs overrule earlier ones.
         matches = sorted(self._terms.find(text), key=lambda m: (m[0], -m[1], -m[2]))
+        if not matches:
+            return typos, reach
         owners = np.searchsorted(text.ends, [start for start, *_ in matches])
         done = 0
         for (start, end, index), owner, wanted in zip(

@@ -35,6 +35,8 @@ def in_url(text: Normalised, candidates: Candidates) -> Array:
 
 
 def beside_line_break(text: Normalised, candidates: Candidates) -> Array:
+    if np.count_nonzero(text.scripts == Script.NEWLINE) == len(text.ends):
+        return np.zeros(len(candidates), bool)
     before, after = _line_breaks(text)
     steps = np.arange(_BROKEN_WORD)[:, None]
     near = np.concatenate([before - steps, after + steps])

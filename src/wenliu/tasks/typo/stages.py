@@ -9,7 +9,7 @@ from wenliu.engines import Engine, Model, infer_windows
 from wenliu.schemas.manifest import CorrectorManifest, TypoManifest, VerifierManifest
 from wenliu.schemas.messages import TypoKind
 from wenliu.tasks.typo.windows import passages, sentences
-from wenliu.tensors.arrays import Array, Tensors
+from wenliu.tensors.arrays import Array, Tensors, among
 from wenliu.tensors.batching import TOKEN_BUDGET, Windows, group_by_length, pad
 from wenliu.text import Normalised, Script, Segmented
 
@@ -91,7 +91,7 @@ async def _read(
     budget: int,
 ) -> tuple[Candidates, Array]:
     spans = sentences(text)
-    windows, judged = passages(spans[np.isin(spans.owners, rows)], model.manifest.window)
+    windows, judged = passages(spans[among(spans.owners, rows)], model.manifest.window)
     peaks = np.zeros(len(text.starts))
     found = []
     for group, outputs in await infer_windows(engine, model, inputs, windows, budget):

@@ -60,11 +60,12 @@ class TypoTask(Task[TypoManifest]):
 
     async def run(self, text: Segmented, rows: Array) -> list[Proofreading]:
         candidates, peaks = await self._find(text, rows)
-        candidates = await self._mind_line_breaks(text, candidates + wrong_forms(text, rows))
         reach = self._allowed.reach(text.text)
         listed, corrected = self._corrections.find(text.text, rows, reach)
-        exempt = exemptions.inside(np.maximum(reach, corrected), candidates)
-        candidates = candidates[~(exempt | exemptions.in_url(text.text, candidates))]
+        if candidates := candidates + wrong_forms(text, rows):
+            candidates = await self._mind_line_breaks(text, candidates)
+            exempt = exemptions.inside(np.maximum(reach, corrected), candidates)
+            candidates = candidates[~(exempt | exemptions.in_url(text.text, candidates))]
 
         # The likeliest place speaks for a text, so its probability does not grow with its length.
         np.maximum.at(peaks, candidates.owners, candidates.probabilities)

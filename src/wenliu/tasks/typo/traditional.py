@@ -7,7 +7,7 @@ import numpy as np
 from opencc import OpenCC
 
 from wenliu.tasks.typo.stages import KINDS, NO_CANDIDATES, Candidates
-from wenliu.tensors.arrays import Array, bounds
+from wenliu.tensors.arrays import Array, among, bounds
 from wenliu.text import TAGS, Normalised, Segmented
 
 # Forms that differ in meaning, after the character that stands for them all. Forms that are
@@ -21,7 +21,7 @@ _FORMS = {
 }
 # OpenCC leaves a character plain in words that it does not know, so for most that proves nothing.
 _SURE_WHEN_PLAIN = "干后系范"
-_AMBIGUOUS = list(map(ord, _FORMS))
+_AMBIGUOUS = np.array([*map(ord, _FORMS)])
 # Names take any form, and `x` is a word that the segmenter only guessed.
 _UNSURE_TAGS = [TAGS.index(tag) for tag in ("x", "nr", "nrfg", "nrt", "ns", "nt", "nz")]
 _PHRASE = 3  # the neighbours that tell 头发's 髮 from 发货's 發
@@ -45,9 +45,9 @@ def in_traditional(text: Normalised, start: int, end: int, replacement: str) -> 
 def wrong_forms(text: Segmented, rows: Array) -> Candidates:
     """The characters that are another Traditional form than their word takes, as in 髮貨."""
     normalised = text.text
-    places = np.flatnonzero(np.isin(normalised.characters, _AMBIGUOUS, kind="table"))
+    places = np.flatnonzero(among(normalised.characters, _AMBIGUOUS))
     owners = np.searchsorted(normalised.ends, places)
-    chosen = np.intersect1d(owners, rows).tolist()
+    chosen = dict.fromkeys(owners[among(owners, rows)].tolist())
     traditional = [row for row in chosen if traditional_leaning(normalised.originals[row]) > 0]
     if not traditional:
         return NO_CANDIDATES

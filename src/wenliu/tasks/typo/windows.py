@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from wenliu.tensors.arrays import Array
+from wenliu.tensors.arrays import Array, among
 from wenliu.tensors.batching import Windows, cut_evenly
 from wenliu.text import Normalised, Script
 
-_STOPS = [ord(mark) for mark in "。!?"]
-_TRAILING = [*_STOPS, *map(ord, "”)》】")]
+_STOPS = np.array([*map(ord, "。!?")])
+_TRAILING = np.array([*_STOPS, *map(ord, "”)》】")])
 
 
 def sentences(text: Normalised) -> Windows:
     """Each sentence that holds a Han character, with its closing marks and without newlines."""
     newline = text.scripts == Script.NEWLINE
-    marks = np.flatnonzero(np.isin(text.characters, _TRAILING, kind="table"))
+    marks = np.flatnonzero(among(text.characters, _TRAILING))
     runs = np.cumsum(np.diff(marks, prepend=-2) > 1)
-    stopped = np.isin(runs, runs[np.isin(text.characters[marks], _STOPS)])
+    stopped = among(runs, runs[among(text.characters[marks], _STOPS)])
     last = newline.copy()
     last[marks[stopped & (np.diff(runs, append=-1) != 0)]] = True
 
