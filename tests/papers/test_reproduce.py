@@ -108,7 +108,7 @@ def test_the_papers_full_width_trains_and_triton_serves_it(reproduce, tmp_path):
         reproduce(f"sentiment --only trec/full-4x1 --scale 1 --epochs 1 --model-repo {models}")
     assert len(list(models.glob("*/*/model.pt"))) == 1, "a finished run is exported once"
     weights = torch.jit.load(models / "trec-full-4x1_en/1/model.pt").state_dict()
-    assert weights["scorer.first.network.layers.0.ahead.weight_ih_l0"].shape == (4 * 300, 500)
+    assert weights["scorer.scorers.0.network.layers.0.ahead.weight_ih_l0"].shape == (4 * 300, 500)
     with Triton(models) as triton, Wenliu(triton=triton.address) as wenliu:
         (answer,) = wenliu.analyze("where is the film")
     assert set(answer["trec-full-4x1"]["probabilities"]) == {"HUM", "LOC", "NUM"}
