@@ -25,6 +25,7 @@ MOST_TEXTS = 10_000  # memory grows with its square
 _ROUNDS = 12
 _PENALTY = 0.5
 _TEMPERATURE = 0.02
+_TRUST_IN_LABELS = 0.35  # the weight of what the labelled rows alone say, in each round
 # With several labels a text, it has each whose score is over this share of its best.
 _SHARE_OF_BEST = 0.55
 
@@ -59,7 +60,7 @@ class Teacher:
         if encoder:
             meanings = functional.normalize(encoder.sentence_vectors(texts))
             meanings = functional.normalize(meanings - meanings.mean(0))
-            self._similarities.addmm_(meanings, meanings.T, beta=0.55, alpha=0.45)
+            self._similarities.addmm_(meanings, meanings.T, beta=0.5, alpha=0.5)
         self._from_others = LeaveOneOut(self._similarities)
 
     def guess(self, targets: Array) -> Dataset:
@@ -68,7 +69,7 @@ class Teacher:
         scores = from_labels = ridge_scores(self._similarities, known, _PENALTY)
         for _ in range(_ROUNDS):
             guesses = torch.cat([known, self._sharpened(scores[len(known) :])])
-            scores = (from_labels + self._from_others(guesses)) / 2
+            scores = self._from_others(guesses).lerp(from_labels, _TRUST_IN_LABELS)
         guesses = self._sharpened(scores[-len(self._unlabelled) :])
         return Dataset(self._unlabelled, guesses.numpy(), applies=None)
 
