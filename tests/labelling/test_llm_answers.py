@@ -32,7 +32,7 @@ def test_a_label_may_be_quoted_in_json_or_after_reasoning(answer, label):
 @pytest.mark.parametrize(
     "answer",
     [
-        *("", "Refund", "refunds", "not refund", "refund, 物流", "refund\n物流", '"refund'),
+        *("", "refund_status", "refunds", "not refund", "refund, 物流", "refund\n物流", '"refund'),
         *("<think>refund", "<think>refund</think>", '["refund"]', '{"label": ["refund"]}'),
         *(
             '{"label": "other", "else": "refund"}',
@@ -44,6 +44,21 @@ def test_a_label_may_be_quoted_in_json_or_after_reasoning(answer, label):
 )
 def test_nothing_else_is_a_label(answer):
     assert label_in(answer, LABELS) is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "label"),
+    [
+        ("Negative", "negative"),
+        ('{"label": "ＮＥＧＡＴＩＶＥ"}', "negative"),
+        ("“vip(续费)”", "VIP（续费）"),
+        ("IT", "IT"),
+        ('"it"', "it"),
+        ("It", None),
+    ],
+)
+def test_case_and_width_matter_only_where_they_tell_labels_apart(answer, label):
+    assert label_in(answer, ("negative", "VIP（续费）", "IT", "it")) == label
 
 
 @given(st.lists(st.sampled_from([*LABELS, *'"{}:, `\n', '"label"', "</think>", "```", "x"])))

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -77,4 +78,16 @@ def label_in(answer: str, labels: Collection[str]) -> str | None:
         if isinstance(value, dict):
             value = next(iter(value.values())) if len(value) == 1 else value.get("label")
         readings.append(value)
-    return next((each for each in readings if isinstance(each, str) and each in labels), None)
+    names = [each for each in readings if isinstance(each, str)]
+    return next((name for name in names if name in labels), None) or _only_one_like(names, labels)
+
+
+def _only_one_like(names: Collection[str], labels: Collection[str]) -> str | None:
+    """The label that differs from a name only in letter case or width, unless several do."""
+    plain = set(map(_plain, names))
+    alike = [label for label in labels if _plain(label) in plain]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
