@@ -47,8 +47,11 @@ class Request(BaseModel):
     meta: dict[Any, Any] | None = Field(None, description="Echoed in each result.")
 
 
-class PlainRequest(msgspec.Struct, gc=False):
-    """A `Request` that needs nothing converted, which a worker reads at a tenth of the cost."""
+class PlainRequest(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """A `Request` that needs nothing converted, which a worker reads at a tenth of the cost.
+
+    It has no other fields: msgspec would skip them unread, and so accept a damaged message.
+    """
 
     text: Annotated[str, msgspec.Meta(max_length=MAX_TEXT_CHARACTERS)]
     id: str | int | None = None

@@ -211,7 +211,7 @@ def test_a_plain_request_has_the_fields_of_any_other():
     fields = {"text": "好", "id": 1, "tasks": ["typo"], "lang": "zh", "meta": {"a": [1.0]}}
     assert fields.keys() == Request.model_fields.keys()
     for name in ("json", "msgpack"):
-        assert plain_request(encode(fields | {"other": 1}, name), None) == PlainRequest(**fields)
+        assert plain_request(encode(fields, name), None) == PlainRequest(**fields)
 
 
 NEAR_MISSES = st.sampled_from(
@@ -233,11 +233,13 @@ def test_what_is_read_as_a_plain_request_is_read_alike_in_full(fields):
         rb'{"text": "\ud83d"}',
         b'{"text": "\xff"}',
         b'{"text": "a", "text": "b"}',
+        '{"text": "谢谢", "user": "小明"}'.encode("gbk"),  # this text alone is also UTF-8
         b'{"text": "a"} {}',
         b'{"text": "a", "id": 123456789012345678901234567890}',
         b'{"text": "a", "meta": {"a": 1e999}}',
         b"\x81\xa4text\xa1\xff",
         b"\x81\xa4text\xa1a\x00",
+        b"\x82\xa4text\xa1a\xa4user\xa1\xff",
         b"\x82\xa4text\xa1a\xa4meta\x81\x80\x01",
         b"\x82\xa4text\xa1a\xa4meta\x81\x91\x01\x01",
         *map(nested, (32, 33, 100_000)),
