@@ -11,6 +11,7 @@ from support.dev import dev
 from support.rules import export_rules
 from support.server import Server
 from support.worker import wenliu
+from wenliu.engines.watch import RepositoryWatch
 from wenliu.local.mirror import Mirror
 from wenliu.schemas.manifest import ValidationProfile
 from wenliu.schemas.messages import Request
@@ -35,13 +36,23 @@ def test_dev_takes_up_a_new_version_and_goes_back_when_it_is_deleted(tmp_path):
             result = Server(addresses["http"]).analyze({"text": "好"}).body.get("sentiment", {})
             return result.get("model_version"), result.get("label")
 
-        export_rules(tmp_path, "mood")
         second = export_rules(tmp_path, labels=("glad", "cross"))
         eventually(lambda: answer() == (2, "glad"))
         shutil.rmtree(second)
         eventually(lambda: answer() == (1, "positive"))
-        new_topic = wenliu("tail", "--task=mood", "--no-follow", brokers=addresses["brokers"])
-        assert (new_topic.returncode, process.poll()) == (0, None)
+        # Last, as a call to a version that is gone cancels other tasks', which can crash Triton.
+        export_rules(tmp_path, "mood")
+        tail = "tail", "--task=mood", "--no-follow"
+        eventually(lambda: wenliu(*tail, brokers=addresses["brokers"]).returncode == 0)
+        assert process.poll() is None
+
+
+def test_a_model_that_cannot_be_read_hides_no_other_from_the_watch(tmp_path):
+    misnamed = export_rules(tmp_path, "mood")
+    misnamed.rename(misnamed.with_name("01"))
+    good = export_rules(tmp_path)
+    watch = RepositoryWatch(tmp_path)
+    assert (watch.changes(), watch.changes()) == ([good / "model.pt"], [])
 
 
 def test_a_half_copied_version_does_not_reach_triton(tmp_path, caplog):

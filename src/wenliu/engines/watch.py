@@ -14,9 +14,11 @@ class RepositoryWatch:
 
     def changes(self) -> list[Path]:
         """Each newest `model.pt` that is not the one of the last call; at first, all of them."""
-        changed = []
-        with suppress(OSError, WenliuError, IndexError):  # files may go while they are listed
-            for folder in model_folders(self._repository):
+        changed, folders = [], []
+        with suppress(OSError, WenliuError):  # files may go while they are listed
+            folders = model_folders(self._repository)
+        for folder in folders:
+            with suppress(OSError, IndexError):
                 file = folder / str(versions(folder)[-1]) / "model.pt"
                 status = file.stat()  # a deleted version's number is used again
                 if self._seen.get(folder) != (now := (file, status.st_mtime_ns, status.st_size)):
