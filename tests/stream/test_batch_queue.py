@@ -38,10 +38,8 @@ def simulate(arrivals, stages, target=100, until=6000):
     return sizes, latencies
 
 
-OVERLAPPING = [
-    (1, 0.02),
-    (2, 0.02),
-]  # a worker and a model, of which each gets through 50 a millisecond
+# A worker and a model, of which each gets through 50 a millisecond.
+OVERLAPPING = [(1, 0.02), (2, 0.02)]
 
 
 def test_a_lone_request_waits_for_nothing():

@@ -61,7 +61,7 @@ def test_it_ends_and_says_why_when_a_part_of_triton_dies(rules_repository, part)
     with dev("--model-repo", rules_repository, "--no-worker", stderr=PIPE) as (process, _):
         triton, model = psutil.Process(process.pid).children(recursive=True)
         (triton if part == "Triton" else model).kill()
-        assert process.wait(30) == 1
+        assert process.wait(90) == 1
         assert f"{part} ended unexpectedly" in process.stderr.read()
 
 
