@@ -223,7 +223,7 @@ def test_a_text_that_always_fails_holds_up_no_other(llm):
 def test_a_stopped_run_goes_on_within_its_budget(llm, stop):
     calls = count()
     write_texts(numbered(30))
-    llm.answer = lambda text: by_rule(text) if next(calls) != 5 else asyncio.Event().wait()
+    llm.answer = lambda text: by_rule(text) if next(calls) != 5 else asyncio.sleep(3600)
     command = sys.executable, "-m", "wenliu", *arguments(llm, "--concurrency=1")
     with subprocess.Popen(command) as process:
         eventually(lambda: len(llm.texts) == 6)
