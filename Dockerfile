@@ -10,7 +10,7 @@ COPY workers workers
 # Workers need no model files, so new models leave their image as it is.
 RUN mkdir model_repo \
  && python -m venv --without-pip /opt/wenliu \
- && pip --python /opt/wenliu/bin/python install --no-cache-dir --constraint constraints.txt ".[otel,registry]"
+ && pip --python /opt/wenliu/bin/python install --no-cache-dir --constraint constraints.txt ".[jieba,otel,registry]"
 
 # For your own models: --build-context model_repo=DIR
 FROM scratch AS model_repo

@@ -19,6 +19,7 @@ from wenliu.tensors.batching import (
     pad,
 )
 from wenliu.text import TAGS, clauses, detect_languages, normalise, segment
+from wenliu.text.python_jieba import PythonJieba
 
 CHINESE, ENGLISH = Segmenter(name="rjieba"), Segmenter(name="english")
 JIEBA = Segmenter(name="jieba")
@@ -118,6 +119,12 @@ def test_english_as_typed_is_cut_like_a_tokenised_corpus():
 def test_a_dictionary_keeps_its_words_whole(name):
     assert "长江围巾" in words("长江围巾很暖", Segmenter(name=name, dictionary=("長江圍巾",)))
     assert "长江围巾" not in words("长江围巾很暖", Segmenter(name=name))
+
+
+def test_jieba_needs_no_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    assert [word for word, _ in PythonJieba().tag("我们明天见")] == ["我们", "明天", "见"]
+    assert not list(tmp_path.iterdir())
 
 
 def test_jieba_reads_long_texts_in_bounded_runs_and_loses_nothing():

@@ -32,6 +32,13 @@ def test_the_worker_image_has_no_torch_no_model_and_no_root_user(images):
     assert subprocess.run(check, env=image.env, capture_output=True).returncode == 0
 
 
+def test_the_worker_image_cuts_words_for_the_papers_models_with_nowhere_to_write(images):
+    image = images[compose_services()["worker"]["image"]]
+    script = "from wenliu.text.python_jieba import PythonJieba as J; print(J().tag('明天见'))"
+    check = [*image.sandbox(image.user, "--remount-ro", "/"), "python", "-c", script]
+    assert "'明天'" in subprocess.check_output(check, env=image.env, encoding="utf-8")
+
+
 def test_a_release_goes_from_no_topics_to_results_and_metrics(node, tansu):
     manifests = render(
         kafka={"brokers": tansu.address},
