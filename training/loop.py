@@ -24,6 +24,7 @@ Batch = TypeVar("Batch")
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adadelta": torch.optim.Adadelta,
+    "adagrad": partial(torch.optim.Adagrad, initial_accumulator_value=1),
     "adam": partial(torch.optim.Adam, fused=True),
     "adamw": partial(torch.optim.AdamW, fused=True),
     "rmsprop": partial(torch.optim.RMSprop, alpha=0.9),
@@ -34,9 +35,9 @@ _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
 class Schedule:
     epochs: int
     learning_rate: float = 1e-3
-    optimizer: Literal["adadelta", "adam", "adamw", "rmsprop"] = "adamw"
+    optimizer: Literal["adadelta", "adagrad", "adam", "adamw", "rmsprop"] = "adamw"
     weight_decay: float = 0.0
-    clip: float = 1.0
+    clip: float | None = 1.0
     anneal: bool = True  # warm up, then fall linearly to 0; otherwise a constant rate
     patience: int | None = None  # stop after this many epochs without a better score
     seed: int = 0
@@ -100,7 +101,8 @@ def fit(
                 optimizer.zero_grad()
                 batch_loss = loss(batch)
                 batch_loss.backward()
-                nn.utils.clip_grad_norm_(trained, schedule.clip)
+                if schedule.clip:
+                    nn.utils.clip_grad_norm_(trained, schedule.clip)
                 optimizer.step()
                 total += batch_loss.item()
                 progress.update(bar, completed=done)

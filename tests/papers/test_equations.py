@@ -11,6 +11,7 @@ from wenliu.training.classifiers import embeddings
 from wenliu.training.networks.layers import Pooling
 from wenliu.training.networks.sentiment import SentimentSettings, refine, sparsify, standardise
 from wenliu.training.networks.typo import TypoSettings
+from wenliu.training.papers import embeddings as published
 from wenliu.training.papers import question
 
 LENGTHS = [7, 4, 1]
@@ -227,6 +228,14 @@ def test_the_sswe_loss_is_two_weighted_hinges():
     torch.testing.assert_close(model(*map(torch.tensor, zip(*rows, strict=True))), expected / 3)
 
 
+def test_an_interrupted_glove_resumes_to_the_same_vectors(tmp_path, monkeypatch):
+    made = corpus(np.random.default_rng(0).integers(1, 9, (40, 6)), 8)
+    for epochs in (1, 3):
+        monkeypatch.setattr(published, "GLOVE_EPOCHS", epochs)
+        resumed = published.glove(made, 4, tmp_path / "checkpoint")
+    torch.testing.assert_close(resumed, published.glove(made, 4))
+
+
 def test_word2vec_and_glove_follow_company_and_sswe_follows_polarity():
     # 1 and 2 are praise, 3 and 4 blame. 1 and 3 are said of one topic, 2 and 4 of another.
     random = np.random.default_rng(0)
@@ -241,3 +250,8 @@ def test_word2vec_and_glove_follow_company_and_sswe_follows_polarity():
     assert not nearer_by_polarity(embeddings.word2vec(made, 8, epochs=30))
     assert not nearer_by_polarity(embeddings.glove(made, 8, epochs=20))
     assert nearer_by_polarity(embeddings.sswe(made, opinions < 3, 8, epochs=5))
+    assert not nearer_by_polarity(published.glove(made, 8))
+    half_labelled = np.where(opinions < 3, 1, -1) * random.integers(0, 2, len(opinions))
+    wide = published.sswe(made, half_labelled, 64)
+    assert wide.shape == (44, 64)
+    assert nearer_by_polarity(wide)

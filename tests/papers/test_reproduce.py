@@ -13,8 +13,11 @@ from support.triton import Triton
 from wenliu import Wenliu
 from wenliu.cli import app
 from wenliu.schemas.errors import WenliuError
+from wenliu.training.classifiers.embeddings import Channels
+from wenliu.training.classifiers.encoding import commonest
 from wenliu.training.datasets import fingerprints, load
-from wenliu.training.papers import question, sentiment, typo
+from wenliu.training.papers import baselines, question, sentiment, sentiment_long, typo, typo_long
+from wenliu.training.papers.vectors import fused
 
 CHINESE = "我们 今天 已经 天气 图书馆 研究 问题 认真 需要 作业 学习 完成 城市 再见".split()  # noqa: SIM905
 ENGLISH = "the film plot cast was is quite rather and its ending score acting story".split()  # noqa: SIM905
@@ -46,8 +49,9 @@ def data(tmp_path_factory):
             write_split(folder, f"{name}/{part}", pairs(count // 2))
     for split in ("sst2/dev", "imdb/unsup", "mr/all"):
         write_split(folder, split, rows(ENGLISH, " ", polarities, 150))
-    for name in ("wikipedia", "kdconv", "sogou_news"):
-        write_split(folder, f"corpus_{name}/all", [{"text": r["corrected"]} for r in pairs(30)])
+    write_split(folder, "sst2_phrases/train", rows(ENGLISH, " ", polarities, 150))
+    for split in typo_long.TEXTS:
+        write_split(folder, split, [{"text": r["corrected"]} for r in pairs(30)])
     return folder
 
 
@@ -84,6 +88,8 @@ def test_the_table_stands_beside_the_papers_and_the_curves_are_drawn(reproduce, 
         ("question", "hit", "hit_questions/test", ["lstm-context", "bilstm-double"]),
         ("sentiment", "sst2", "sst2/test", ["bilstm-4x0", "full-4x2"]),
         ("typo", "sighan14", "sighan14/test", ["rnn", "layers-1"]),
+        ("sentiment-long", "sst2-phrases", "sst2/test", ["full-4x2-tuned"]),
+        ("typo-long", "sighan14", "sighan14/test", ["layers-1"]),
     ],
 )
 def test_an_exported_variant_scores_as_its_table_says(
@@ -154,6 +160,60 @@ def test_no_text_is_on_two_sides_of_a_split(module, data, tmp_path):
             assert len(frozenset.union(*sides)) == sum(map(len, sides))
         tests = [fingerprints(split.test) for split in splits]
         assert len(frozenset.union(*tests)) == sum(map(len, tests))
+
+
+def test_the_vectors_read_no_validation_or_test_text_of_the_sets_they_serve(data, tmp_path):
+    studies = sentiment_long.paper(data, tmp_path, None).studies
+    for with_sst2, datasets in {True: ["sst2", "trec"], False: ["mr"]}.items():
+        read = fingerprints(sentiment_long.running_text(data, with_sst2))
+        for study in map(studies.get, datasets):
+            for split in map(study.split, range(study.folds)):
+                assert read.isdisjoint(fingerprints([*split.validation, *split.test]))
+        assert (fingerprints(studies["sst2"].split(0).training) <= read) == with_sst2
+
+
+def test_a_phrase_of_a_validation_or_test_sentence_is_not_trained_on(tmp_path):
+    for split, texts in {
+        "sst2/train": ["a dull plot"],
+        "sst2/dev": ["it has a superb cast ."],
+        "sst2/test": ["not bad , all in all"],
+        "sst2_phrases/train": ["a superb cast", ", all in all", "not bad", "a dull plot"],
+    }.items():
+        write_split(tmp_path, split, [{"text": text, "label": "positive"} for text in texts])
+    split = sentiment_long.paper(tmp_path, tmp_path, None).studies["sst2-phrases"].split(0)
+    assert [row["text"] for row in split.training] == ["not bad", "a dull plot"]
+
+
+def test_tuned_vectors_start_as_the_fixed_ones_and_each_training_word_moves_alone(data, tmp_path):
+    study = sentiment_long.paper(data, tmp_path, 0.02).studies["sst2"]
+    split = study.split(0)
+    fixed, tuned = (study.methods[n].vectors(split) for n in ("bilstm-4x0", "bilstm-4x0-tuned"))
+    words, pieces = (torch.from_numpy(a) for a in (fixed.lexicon.hashes, fixed.lexicon.word_pieces))
+    assert torch.equal(tuned(words, pieces), fixed(words, pieces))
+    tuned(words, pieces).sum().backward()
+    own_rows = tuned.words.free.weight.grad[1:]
+    assert len(own_rows) == len(split.parts.texts["training"].spellings) < len(words)
+    assert (own_rows == 1).all()
+
+
+def test_each_embedding_is_probed_on_the_validation_rows(reproduce, data, tmp_path):
+    study = sentiment_long.paper(data, tmp_path, None).studies["sst2-validation"]
+    assert fingerprints(study.split(0).test) <= fingerprints(load(data, "sst2/dev"))
+    table = reproduce("sentiment-long --only sst2-validation --scale 0.04")["sst2-validation"]
+    assert list(table) == ["nbsvm", *(f"probe-{name}-20" for name in sentiment_long.PROBES)]
+
+
+def test_the_probe_tells_vectors_that_know_polarity_from_those_that_do_not(data):
+    split = sentiment.split_of(data, "sst2", 0)
+    lexicon = commonest(split.parts.texts["training"], 100, 1)
+
+    def accuracy(word):
+        channels = Channels(lexicon, [torch.tensor([[float(w == word)] for w in lexicon.words])])
+        answers = baselines.probe(fused(channels, [1]), split)
+        return (answers == split.parts.datasets["test"].labels).mean()
+
+    assert accuracy("superb") == 1
+    assert accuracy("film") < 0.75
 
 
 def test_a_misspelt_method_is_refused_with_the_choices(reproduce):

@@ -20,6 +20,9 @@ from wenliu.training.loop import DEVICE, Schedule, fit, save_whole
 
 WINDOW = 5
 
+Examples = Callable[[Array], list[Array]]
+"""Gives a model's inputs for the examples with these numbers."""
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -84,17 +87,25 @@ class Glove(nn.Module):
         self.words, self.contexts = _table(entries, width + 1), _table(entries, width + 1)
 
     def forward(self, words: Tensor, contexts: Tensor, counts: Tensor) -> Tensor:
-        word, context = self.words(words), self.contexts(contexts)  # the last column is the bias
-        fitted = (word[:, :-1] * context[:, :-1]).sum(1) + word[:, -1] + context[:, -1]
-        loss: Tensor = ((counts / 100).clamp(max=1) ** 0.75 * (fitted - counts.log()) ** 2).mean()
+        errors = self.squared_errors(words, contexts, counts)
+        loss: Tensor = ((counts / 100).clamp(max=1) ** 0.75 * errors).mean()
         return loss
 
+    def squared_errors(self, words: Tensor, contexts: Tensor, counts: Tensor) -> Tensor:
+        word, context = self.words(words), self.contexts(contexts)  # the last column is the bias
+        fitted = (word[:, :-1] * context[:, :-1]).sum(1) + word[:, -1] + context[:, -1]
+        errors: Tensor = (fitted - counts.log()) ** 2
+        return errors
 
-def cooccurrences(corpus: Corpus) -> coo_array:
+    def vectors(self) -> Tensor:
+        return (self.words.weight + self.contexts.weight).detach()[1:, :-1]
+
+
+def cooccurrences(corpus: Corpus, window: int = WINDOW) -> coo_array:
     """How often two words meet within the window in one text, weighted by 1 / distance."""
     rows, owners, shape = corpus.rows, corpus.owners, (corpus.entries + 1,) * 2
     counts = csr_array(shape, dtype=np.float32)
-    for distance in range(1, WINDOW + 1):
+    for distance in range(1, window + 1):
         left, right = rows[:-distance], rows[distance:]
         met = (owners[:-distance] == owners[distance:]) & (left > 0) & (right > 0)
         weights = np.full(met.sum(), 1 / distance, np.float32)
@@ -104,13 +115,12 @@ def cooccurrences(corpus: Corpus) -> coo_array:
 
 def glove(corpus: Corpus, width: int, epochs: int = 5) -> Tensor:
     counts = cooccurrences(corpus)
-    kept = counts.data >= 1  # the rest are most of the pairs, and carry almost no weight
+    kept = counts.data >= 1  # for speed: the rest are most of the pairs, and the lightest
     torch.manual_seed(0)
     model = Glove(corpus.entries, width)
     columns = counts.row[kept], counts.col[kept], counts.data[kept]
     _fit(model, lambda pairs: [column[pairs] for column in columns], kept.sum(), epochs, "GloVe")
-    vectors: Tensor = (model.words.weight + model.contexts.weight).detach()[1:, :-1]
-    return vectors
+    return model.vectors()
 
 
 class Sswe(nn.Module):
@@ -133,6 +143,15 @@ class Sswe(nn.Module):
 
 def sswe(corpus: Corpus, positive: Array, width: int, epochs: int = 1) -> Tensor:
     """`positive` says which texts are, so the corpus must hold training rows only."""
+    examples, count = trigram_examples(corpus, np.where(positive, 1, -1))
+    torch.manual_seed(0)
+    model = Sswe(corpus.entries, width)
+    _fit(model, examples, count, epochs, "SSWE")
+    return model.words.weight.detach()[1:]
+
+
+def trigram_examples(corpus: Corpus, polarities: Array) -> tuple[Examples, int]:
+    """SSWE's examples, and their number. A text of polarity 0 teaches only language."""
     owners, random = corpus.owners, np.random.default_rng(0)
     starts = np.flatnonzero(owners[:-2] == owners[2:])
 
@@ -140,12 +159,13 @@ def sswe(corpus: Corpus, positive: Array, width: int, epochs: int = 1) -> Tensor
         trigrams = corpus.rows[starts[chosen, None] + np.arange(3)]
         corrupted = trigrams.copy()
         corrupted[:, 1] = random.choice(corpus.rows, len(chosen))
-        return [trigrams, corrupted, np.where(positive[owners[starts[chosen]]], 1, -1)]
+        return [trigrams, corrupted, polarities[owners[starts[chosen]]]]
 
-    torch.manual_seed(0)
-    model = Sswe(corpus.entries, width)
-    _fit(model, examples, len(starts), epochs, "SSWE")
-    return model.words.weight.detach()[1:]
+    return examples, len(starts)
+
+
+def in_batches(examples: Array) -> list[Array]:
+    return np.array_split(examples, max(len(examples) // 8192, min(len(examples), 16)))
 
 
 def _table(entries: int, width: int) -> nn.Embedding:
@@ -154,11 +174,9 @@ def _table(entries: int, width: int) -> nn.Embedding:
     return table
 
 
-def _fit(
-    model: nn.Module, examples: Callable[[Array], list[Array]], count: int, epochs: int, name: str
-) -> None:
+def _fit(model: nn.Module, examples: Examples, count: int, epochs: int, name: str) -> None:
     def batches(epoch: int, random: np.random.Generator) -> list[Array]:
-        return np.array_split(random.permutation(count), max(count // 8192, min(count, 16)))
+        return in_batches(random.permutation(count))
 
     def loss(chosen: Array) -> Tensor:
         value: Tensor = model(*(torch.from_numpy(part).to(DEVICE) for part in examples(chosen)))

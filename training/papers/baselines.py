@@ -1,17 +1,23 @@
-"""The sentiment paper's linear baselines, on the presence of words and word pairs.
+"""The sentiment paper's linear baselines, and a linear probe of its word vectors.
 
-They follow Wang and Manning 2012, whose figures the paper quotes.
+The baselines read the presence of words and word pairs. They follow Wang and Manning 2012, whose
+figures the paper quotes.
 """
 
 from itertools import pairwise
 
 import numpy as np
+import torch
 from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from wenliu.tensors.arrays import Array, bounds
+from wenliu.training.classifiers.vectors import WordVectors
 from wenliu.training.papers.study import Split
 
 _INTERPOLATION = 0.25  # β
@@ -46,6 +52,24 @@ def nbsvm(split: Split) -> Array:
     if len(classes) == 2:
         return (margins(labels == 1) > 0).astype(int)
     answers: Array = classes[np.argmax([margins(labels == n) for n in classes], axis=0)]
+    return answers
+
+
+@torch.no_grad()
+def probe(vectors: WordVectors, split: Split) -> Array:
+    """Logistic regression on each text's mean vector: what the vectors know without a network."""
+    table = vectors.words(torch.arange(vectors.word_rows.size))
+
+    def means(part: str) -> Array:
+        texts = split.parts.texts[part]
+        rows, starts = vectors.lexicon.rows(texts), bounds(texts.lengths)[0]
+        return torch.nn.functional.embedding_bag(
+            torch.from_numpy(rows), table, torch.from_numpy(starts).long()
+        ).numpy()
+
+    model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01, max_iter=1000))
+    model.fit(means("training"), split.parts.datasets["training"].labels)
+    answers: Array = model.predict(means("test"))
     return answers
 
 

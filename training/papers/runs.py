@@ -2,12 +2,14 @@
 
 import os
 import zlib
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from sklearn.metrics import precision_recall_fscore_support
+from torch import Tensor
 
 from wenliu.schemas.manifest import ClassifierManifest, Probe
 from wenliu.tensors.arrays import Array
@@ -16,7 +18,7 @@ from wenliu.training.classifiers.fitting import train
 from wenliu.training.classifiers.served import OUTPUTS, Classifier, Scorer
 from wenliu.training.classifiers.validation import Validation
 from wenliu.training.export import export
-from wenliu.training.loop import History, save_whole
+from wenliu.training.loop import History, mixed_precision, save_whole
 from wenliu.training.papers.study import Study, Variant
 
 
@@ -80,7 +82,7 @@ class Run:
             }
 
         history = train(
-            scorer,
+            _Bfloat16(scorer.vectors, scorer.network) if variant.bfloat16 else scorer,
             [parts.datasets["training"]],
             validation,
             replace(variant.schedule, seed=self.seed),
@@ -93,6 +95,14 @@ class Run:
         return finish(
             scorer, replace(validation, manifest=_with_probe(validation, scorer))
         ), history
+
+
+class _Bfloat16(Scorer):
+    """Trains in bfloat16. Its weights and its validation stay in float32, as it is served."""
+
+    def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
+        with mixed_precision() if self.training else nullcontext():
+            return super().forward(words, pieces, tags, lengths).float()
 
 
 def measure(parts: Validation, part: str, answers: Array) -> dict[str, float]:

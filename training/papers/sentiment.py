@@ -72,7 +72,7 @@ F1_SCORES = {
 
 def paper(data: Path, work: Path, scale: float | None) -> Paper:
     scale = scale or (1 if DEVICE.type == "cuda" else CPU_SCALE)
-    split = cache(partial(_split, data))
+    split = cache(partial(split_of, data))
 
     @cache
     def pretrained(width: int) -> Channels:
@@ -102,7 +102,7 @@ def paper(data: Path, work: Path, scale: float | None) -> Paper:
     )
 
 
-def _split(data: Path, dataset: str, fold: int) -> Split:
+def split_of(data: Path, dataset: str, fold: int) -> Split:
     if dataset == "mr":  # It has no test split, and nothing here is trained on both it and SST-2.
         rows = load(data, "mr/all")
         test = [row for row in rows if percentile(row["text"]) % FOLDS == fold]

@@ -62,6 +62,7 @@ class Variant:
     vectors: Callable[[Split], WordVectors] = field(repr=False)
     schedule: Schedule
     batch_words: int
+    bfloat16: bool = False  # for the training steps, where the processor has it
 
 
 def scaled(network: Network, scale: float, *widths: str) -> Network:

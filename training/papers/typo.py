@@ -1,11 +1,12 @@
 """Guo et al.: a multi-channel CNN and BiGRU that flags a sentence, on SIGHAN 2014."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from wenliu.schemas.manifest import Segmenter
 from wenliu.tensors.arrays import Array
 from wenliu.training.classifiers.dataset import texts_of
 from wenliu.training.classifiers.embeddings import Channels, Corpus, word2vec
@@ -41,13 +42,18 @@ SCHEDULE = Schedule(4, learning_rate=1e-3, optimizer="adam", weight_decay=1e-5)
 
 
 def paper(data: Path, work: Path, scale: float | None) -> Paper:
-    scale = scale or 1
+    return with_vectors(_pretrain, data, work, scale or 1)
+
+
+def with_vectors(
+    pretrain: Callable[[Path, Split, int], Channels], data: Path, work: Path, scale: float
+) -> Paper:
     split = cache(lambda fold: _split(data))
 
     @cache
     def pretrained(width: int) -> Channels:
         file = work / f"vectors-{width}.pt"
-        return Channels.cached(file, lambda: _pretrain(data, split(0), width))
+        return Channels.cached(file, lambda: pretrain(data, split(0), width))
 
     def variant(full: TypoSettings) -> Variant:
         network = scaled(full, scale, "embedding", "filters", "hidden")
@@ -85,8 +91,12 @@ def _pretrain(data: Path, split: Split, width: int) -> Channels:
     """The paper read all of Wikipedia. The public set is a small part, so news and chat join it."""
     rows = load(data, "corpus_wikipedia/all") + load(data, "corpus_kdconv/all")
     rows += some(load(data, "corpus_sogou_news/all"), NEWS_PARAGRAPHS)
-    rows += [row for row in split.training if row["label"] == "clean"]
-    texts = encode(texts_of(rows), segmenter("zh"))
+    return skip_gram(rows, split, segmenter("zh"), width)
+
+
+def skip_gram(rows: list[Row], split: Split, cut_by: Segmenter, width: int) -> Channels:
+    """Vectors from the rows and from the clean training sentences."""
+    texts = encode(texts_of(rows + [r for r in split.training if r["label"] == "clean"]), cut_by)
     _, uses = np.unique(texts.columns["words"], return_counts=True)
     lexicon = commonest(texts, int(np.sum(uses >= FEWEST_USES)), PIECES)
     return Channels(lexicon, [word2vec(Corpus.of(texts, lexicon), width, epochs=5)])

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from torch import nn
+
 from wenliu.training.classifiers.embeddings import Channels, fuse
-from wenliu.training.classifiers.encoding import commonest
+from wenliu.training.classifiers.encoding import Lexicon, commonest
 from wenliu.training.classifiers.vectors import Table, WordVectors
 from wenliu.training.papers.study import Split
 
@@ -18,7 +21,21 @@ def from_scratch(split: Split, width: int) -> WordVectors:
     return WordVectors(lexicon, Table(None, len(lexicon.words), width), None, hidden=0.05)
 
 
-def fused(channels: Channels, weights: Sequence[float]) -> WordVectors:
+def fused(channels: Channels, weights: Sequence[float], spread: float = 1) -> WordVectors:
     """Held fixed, and of one scale, so that comparing two compares what they know."""
     vectors = fuse(channels.vectors, weights)
-    return WordVectors(channels.lexicon, Table.fixed(vectors / vectors.std()), None, hidden=0)
+    table = Table.fixed(spread * vectors / vectors.std())
+    return WordVectors(channels.lexicon, table, None, hidden=0)
+
+
+def tuned(fixed: WordVectors, split: Split) -> WordVectors:
+    """The same vectors, with a learnt change to that of each word of the training rows."""
+    known = fixed.lexicon
+    unseen = ~np.isin(known.hashes, split.parts.texts["training"].columns["words"])
+    order = np.argsort(unseen, kind="stable")  # a table's first rows are the free ones
+    words = [known.words[entry] for entry in order]
+    lexicon = Lexicon(words, known.hashes[order], known.word_pieces[order], known.pieces)
+    vectors = fixed.words.features[1:][order]
+    table = Table(vectors, int(np.sum(~unseen)), vectors.size(1))
+    table.projection = nn.Identity()
+    return WordVectors(lexicon, table, None, hidden=0)

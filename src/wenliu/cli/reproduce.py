@@ -12,7 +12,10 @@ from wenliu.schemas.errors import needs_extra
 
 
 def reproduce(
-    paper: Annotated[Literal["question", "sentiment", "typo"], typer.Argument(help="The paper.")],
+    paper: Annotated[
+        Literal["question", "sentiment", "sentiment-long", "typo", "typo-long"],
+        typer.Argument(help="The paper. A long recipe trains to convergence, and takes hours."),
+    ],
     data: Annotated[Path, FOLDER],
     seeds: Annotated[
         int | None, typer.Option(min=1, help="Default: question 5, sentiment 1, typo 3.")
@@ -37,7 +40,7 @@ def reproduce(
     with needs_extra("train", "Reproducing a paper"):
         from wenliu.training.papers import reproduction
 
-        module = import_module(f"wenliu.training.papers.{paper}")
+        module = import_module(f"wenliu.training.papers.{paper.replace('-', '_')}")
     # Every test set in the folder shapes the training rows, so other files mean other runs.
     files = sorted((f.parent.name, f.name, f.stat().st_size) for f in data.glob("*/*.jsonl.gz"))
     work /= f"{paper}-{zlib.crc32(repr(files).encode()):08x}"
