@@ -86,6 +86,12 @@ def test_evaluate_scores_sets_of_labels(models, tmp_path):
     assert "line 2: 物流, not 物流+退款" in printed
 
 
+def test_a_file_with_no_row_to_spare_for_validation_is_refused(tmp_path):
+    rows = [("坏了，退钱", "售后,退款"), ("坏了，换货", "售后,换货"), ("在吗", "")]
+    with pytest.raises(WenliuError, match="too few rows have a label"):
+        train(tmp_path, "topics", rows, "--multi-label")
+
+
 def test_a_shipped_task_keeps_the_form_of_its_results(tmp_path):
     with pytest.raises(WenliuError, match="for a task of your own"):
         train(tmp_path, "sentiment", rows_of(TOPICS), "--multi-label")

@@ -177,6 +177,7 @@ def test_typo_learns_the_pairs_that_it_is_given(tmp_path):
         ("intent", [("好", "a"), ("差", "a")], "every row has the label 'a'"),
         ("intent", [("好", "a"), ("差", "a"), ("行", "b"), ("行！", "b")], r"'b' \(line 4\)"),
         ("intent", [("好", "a"), ("差", "b"), ("行", "c")], "'a' .*'b' .*'c' "),
+        ("intent", [("好", "a"), ("差", "b"), ("行", "")], "only one text .*'a' .*'b' "),
         ("intent", [("好", "a"), (" ", "b")], "line 3: The text is missing"),
         ("intent", [("好", ""), ("差", " ")], "no row has a label"),
         ("intent", [("好", "质量"), ("差", "质量,退款")], "line 3: '质量,退款' .* --multi-label"),

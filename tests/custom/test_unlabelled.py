@@ -53,6 +53,13 @@ def test_a_teacher_in_a_folder_teaches_and_is_not_served(tmp_path):
     assert "Its teacher was tiny-bert." in ended.stdout
 
 
+def test_a_label_with_one_text_is_learnt_and_named(tmp_path):
+    ended = train(tmp_path, "intent", [("能开发票吗", "invoice"), *LABELLED, *UNLABELLED[::4]])
+    assert "only one text with each of these labels: 'invoice' (line 2)." in ended.stderr
+    with Wenliu(model_repo=tmp_path / "models") as wenliu:
+        assert wenliu.analyze("能开发票吗", "intent")[0]["intent"]["label"] == "invoice"
+
+
 def test_a_named_teacher_that_cannot_be_loaded_is_an_error(tmp_path):
     with pytest.raises(WenliuError, match="Cannot load --teacher nobody/absent"):
         train(tmp_path, "intent", LABELLED, teacher="nobody/absent")

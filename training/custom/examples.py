@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,39 +63,49 @@ def prepare(file: Path, rows: list[Row], lang: Language | None, multi_label: boo
         raise WenliuError(f"{file}: no {_NAMES[lang]} row has a label. See --lang.")
     if not multi_label:
         require_single_labels(file, labelled)
-    counts = _count_texts(file, labelled)
+    lines = _lines_of_texts(labelled)
+    _require_learnable(file, labelled, lines, partly_labelled=len(labelled) < len(rows))
     training, validation = hold_out(
-        labelled, VALIDATION_PERCENT, lambda row: min(row["labels"], key=counts.__getitem__)
+        labelled, VALIDATION_PERCENT, lambda row: min(row["labels"], key=lambda x: len(lines[x]))
     )
-    if untaught := counts.keys() - {label for row in training for label in row["labels"]}:
+    if not validation:
+        raise WenliuError(f"{file}: too few rows have a label to hold any out. Label more.")
+    if untaught := lines.keys() - {label for row in training for label in row["labels"]}:
         labels = ", ".join(map(repr, sorted(untaught)))
         raise WenliuError(f"{file}: each text of {labels} also has another label. Add more.")
     known = set(map(identity, labelled))
     blank = {identity(row): row["text"] for row in rows if not row["label"]}
     unlabelled = [blank[text] for text in sorted(blank.keys() - known)]
-    return Examples(lang, tuple(sorted(counts)), multi_label, training, validation, unlabelled)
+    return Examples(lang, tuple(sorted(lines)), multi_label, training, validation, unlabelled)
 
 
-def _count_texts(file: Path, rows: Sequence[Row]) -> dict[str, int]:
-    """How many different texts each label has. Labels that cannot be learnt are refused."""
+def _lines_of_texts(rows: Sequence[Row]) -> dict[str, list[int]]:
+    """For each label, the first line of each different text that has it."""
     distinct: defaultdict[str, dict[str, int]] = defaultdict(dict)
     for row in rows:
         for label in row["labels"]:
             distinct[label].setdefault(identity(row), row["line"])
+    return {label: [*lines.values()] for label, lines in distinct.items()}
+
+
+def _require_learnable(
+    file: Path, rows: Sequence[Row], lines: Mapping[str, Sequence[int]], *, partly_labelled: bool
+) -> None:
+    """A label with one text is likely a slip, unless only a sample of the rows was labelled."""
     if len({row["label"] for row in rows}) == 1:
         raise WenliuError(f"{file}: every row has the label {rows[0]['label']!r}. Two are needed.")
-    if len(distinct) > _MOST_CLASSES:
+    if len(lines) > _MOST_CLASSES:
         raise WenliuError(
-            f"{file}: {len(distinct):,} labels are over the limit of {_MOST_CLASSES:,}. "
+            f"{file}: {len(lines):,} labels are over the limit of {_MOST_CLASSES:,}. "
             "Is it the right column? Name it with --label-field."
         )
-    if rare := {label: lines for label, lines in distinct.items() if len(lines) == 1}:
-        named = (f"{label[:40]!r} (line {min(lines.values())})" for label, lines in rare.items())
-        raise WenliuError(
-            f"{file}: there is only one text with each of these labels: {', '.join(named)}. "
-            "Add more, correct the label, or remove the row."
-        )
-    return {label: len(lines) for label, lines in distinct.items()}
+    rare = [f"{label[:40]!r} (line {own[0]})" for label, own in lines.items() if len(own) == 1]
+    if not rare:
+        return
+    notice = f"{file}: there is only one text with each of these labels: {', '.join(rare)}."
+    if not partly_labelled or len(rare) == len(lines):
+        raise WenliuError(f"{notice} Add more, correct the label, or remove the row.")
+    print(f"{notice} They are learnt, but not scored. Check their spelling.", file=sys.stderr)
 
 
 def in_one_language(
