@@ -79,7 +79,7 @@ def test_the_wrong_label_is_doubted_and_no_other(intent):
     assert listed == ["  line 122: 退款, perhaps 物流: 冰箱的快递到哪里了"]
 
 
-def test_a_worse_version_is_exported_only_by_force(intent, tmp_path):
+def test_a_worse_version_is_exported_only_by_force_and_can_be_deleted(intent, tmp_path):
     shutil.copytree(intent[0] / "models", tmp_path / "models")
     folder = tmp_path / "models/intent_zh"
     before = {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
@@ -92,6 +92,11 @@ def test_a_worse_version_is_exported_only_by_force(intent, tmp_path):
     assert (folder / "1/model.pt").read_bytes() == before[folder / "1/model.pt"]
     with Wenliu(model_repo=tmp_path / "models") as wenliu:
         assert wenliu.analyze("退钱", "intent")[0]["intent"]["model_version"] == 2
+
+    assert "version 2" in (folder / "2/README.md").read_text("utf-8")
+    shutil.rmtree(folder / "2")
+    cards = "".join(card.read_text("utf-8") for card in folder.rglob("README.md"))
+    assert re.findall(r"version \d", cards) == ["version 1"]
 
 
 def test_a_text_that_fits_no_label_is_skipped_as_unsure(intent):

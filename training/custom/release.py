@@ -49,8 +49,10 @@ def release(trained: Trained, file: Path, repository: Path, *, force: bool, doub
         shutil.copyfile(folder / _CARD, previous / _CARD)
     version = export(trained.served, trained.sample, trained.outputs, repository)
     (version / RECORD).write_text(trained.trial.record(), "utf-8")
-    for place in (version, folder):
-        (place / _CARD).write_text(_card(trained, file, version), "utf-8")
+    card = _card(trained, file, version)
+    (version / _CARD).write_text(card, "utf-8")
+    # A rollback deletes only the version's folder, so nothing outside it may describe the version.
+    (folder / _CARD).write_text(_SEVERAL.format(name=folder.name) if previous else card, "utf-8")
     console.print(f"Exported {version}.")
 
 
@@ -101,6 +103,12 @@ def _as_text(cell: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", printable(" ".join(cell.split())))
 
 
+_SEVERAL = """\
+# {name}
+
+Each numbered folder is a version, and the README.md inside it is its card. The highest is served.
+To go back, delete its folder.
+"""
 _TEMPLATE = """\
 # {name}, version {version}
 
