@@ -30,7 +30,8 @@ def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("topics")
     rows = rows_of(TOPICS)
     blanked = [(text, label * (n % 4 > 0)) for n, (text, label) in enumerate(rows)]
-    train(folder, "topics", blanked, "--multi-label", "--abstain")
+    ended = train(folder, "topics", blanked, "--multi-label", "--abstain")
+    assert "Unlabelled rows left out, as --multi-label uses none: 25." in ended.stderr
     shutil.copytree(folder / "models/topics_zh", folder / "alone/topics_zh")
     return folder / "alone"
 

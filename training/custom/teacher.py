@@ -26,12 +26,15 @@ _ROUNDS = 12
 _PENALTY = 0.5
 _TEMPERATURE = 0.02
 _TRUST_IN_LABELS = 0.35  # the weight of what the labelled rows alone say, in each round
-# With several labels a text, it has each whose score is over this share of its best.
-_SHARE_OF_BEST = 0.55
 
 
 def texts_to_guess(examples: Examples) -> list[str]:
     """As many of the unlabelled texts as the teacher has room for."""
+    # Guesses at how many labels a text has drift towards the commonest label, or towards them all.
+    if examples.multi_label and examples.unlabelled:
+        count = len(examples.unlabelled)
+        print(f"Unlabelled rows left out, as --multi-label uses none: {count:,}.", file=sys.stderr)
+        return []
     texts, room = examples.unlabelled, max(MOST_TEXTS - len(examples.labelled), 0)
     if len(texts) <= room:
         return texts
@@ -54,7 +57,7 @@ class Teacher:
         vectors: PretrainedVectors,
         encoder: Encoder | None,
     ) -> None:
-        self._multi_label, self._unlabelled = examples.multi_label, unlabelled
+        self._unlabelled = unlabelled
         texts = [*texts_of(examples.labelled), *unlabelled]
         self._similarities = similarities(texts, segmenter, vectors)
         if encoder:
@@ -68,13 +71,11 @@ class Teacher:
         known = torch.from_numpy(targets)
         scores = from_labels = ridge_scores(self._similarities, known, _PENALTY)
         for _ in range(_ROUNDS):
-            guesses = torch.cat([known, self._sharpened(scores[len(known) :])])
+            guesses = torch.cat([known, _sharpened(scores[len(known) :])])
             scores = self._from_others(guesses).lerp(from_labels, _TRUST_IN_LABELS)
-        guesses = self._sharpened(scores[-len(self._unlabelled) :])
+        guesses = _sharpened(scores[-len(self._unlabelled) :])
         return Dataset(self._unlabelled, guesses.numpy(), applies=None)
 
-    def _sharpened(self, scores: Tensor) -> Tensor:
-        if not self._multi_label:
-            return (scores / _TEMPERATURE).softmax(1)
-        least = _SHARE_OF_BEST * scores.amax(1, keepdim=True)
-        return ((scores - least) / _TEMPERATURE).sigmoid()
+
+def _sharpened(scores: Tensor) -> Tensor:
+    return (scores / _TEMPERATURE).softmax(1)
