@@ -57,9 +57,22 @@ def test_ngrams_know_word_order_and_ignore_padding():
     assert set(forward) | set(backward) < set(long)
 
 
-def test_served_ngrams_compute_the_features_that_they_were_fitted_on():
+def test_inner_pairs_match_different_words_that_share_two_characters():
+    texts = encode(["快递员", "快递"], Segmenter(name="rjieba", dictionary=("快递员",)))
+    inputs = pad(texts.columns, texts.windows(64))
+    columns = [torch.from_numpy(inputs[name]) for name in ("words", "pieces")]
+
+    def shared(inner_pairs):
+        longer, shorter = hashed_ngrams(*columns, True, 1 << 20, inner_pairs).tolist()
+        return len(set(longer) & set(shorter) - {0})
+
+    assert (shared(False), shared(True)) == (2, 3)
+
+
+@pytest.mark.parametrize("inner_pairs", [False, True])
+def test_served_ngrams_compute_the_features_that_they_were_fitted_on(inner_pairs):
     texts = encode(["质量很好很好", "太差了，不推荐购买", "好"], Segmenter(name="rjieba"))
-    features = NgramFeatures.of(texts, 64, most=20, with_pieces=True)
+    features = NgramFeatures.of(texts, 64, most=20, with_pieces=True, inner_pairs=inner_pairs)
     weights = np.random.default_rng(0).normal(size=(len(features.idf), 3))
     ngrams = Ngrams(features, weights, np.zeros(3))
     served = ngrams(**to_tensors(pad(texts.columns, texts.windows(64)), ngrams))

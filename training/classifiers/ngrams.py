@@ -28,7 +28,7 @@ class Ngrams(nn.Module):
     def __init__(self, features: "NgramFeatures", weights: Array, bias: Array) -> None:
         """`weights` is [terms, outputs]."""
         super().__init__()
-        self.with_pieces = features.with_pieces
+        self.with_pieces, self.inner_pairs = features.with_pieces, features.inner_pairs
         # The last column sums to the squared length of the row's features.
         table = np.column_stack([weights, features.idf]) * features.idf[:, None]
         self.register_buffer("terms", torch.from_numpy(features.terms))
@@ -37,35 +37,47 @@ class Ngrams(nn.Module):
         self.register_buffer("bias", torch.from_numpy(bias).float())
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
-        slots = _by_word(words, pieces, lengths, self.with_pieces, self.terms.size(0))
+        slots = _by_word(
+            words, pieces, lengths, self.with_pieces, self.terms.size(0), self.inner_pairs
+        )
         terms = self.terms.index_select(0, slots.flatten())
         starts = (lengths.cumsum(0) - lengths) * slots.size(1)
         sums = torch.embedding_bag(self.weights, terms, starts.int())[0]
         return torch.addcmul(self.bias, sums[:, :-1], sums[:, -1:].clamp(min=1.0).rsqrt())
 
 
-def hashed_ngrams(words: Tensor, pieces: Tensor, with_pieces: bool, slots: int) -> Tensor:
+def hashed_ngrams(
+    words: Tensor, pieces: Tensor, with_pieces: bool, slots: int, inner_pairs: bool = False
+) -> Tensor:
     """[rows, n-grams] slots of padded rows, of a power of two, with 0 for none.
 
     They are word 1- to 3-grams and, `with_pieces`, characters and their pairs across two words.
+    With `inner_pairs`, the pairs within a word replace the 3-grams, which a small file seldom
+    repeats.
     """
     widths = words.new_full([words.size(0)], words.size(1))
-    return _by_word(words, pieces, widths, with_pieces, slots).reshape(words.size(0), -1)
+    return _by_word(words, pieces, widths, with_pieces, slots, inner_pairs).reshape(
+        words.size(0), -1
+    )
 
 
 def _by_word(
-    words: Tensor, pieces: Tensor, lengths: Tensor, with_pieces: bool, slots: int
+    words: Tensor, pieces: Tensor, lengths: Tensor, with_pieces: bool, slots: int, inner_pairs: bool
 ) -> Tensor:
     """[words, n-grams]: the slots of the n-grams that begin at each word."""
     ones = (end_to_end(words, lengths) >> 35) & 0x1FFFFFFF  # 29 bits, so no product overflows
     lasts = lengths.cumsum(0) - 1
     seconds = _following(ones, lasts)
     twos = _pairs(ones, seconds)
-    grams = [ones, twos, _pairs(twos, _following(seconds, lasts))]
+    grams = [ones, twos]
+    if not inner_pairs:
+        grams.append(_pairs(twos, _following(seconds, lasts)))
     if with_pieces:
         characters = list(end_to_end(pieces, lengths).t().contiguous().long() & 0x1FFFFFFF)
         last = characters[0]
         for character in characters[1:]:
+            if inner_pairs:
+                grams.append(_pairs(last, character))
             last = last + (character - last) * character.sign()
         grams += characters
         grams.append(_pairs(last, _following(characters[0], lasts)))
@@ -91,15 +103,18 @@ class NgramFeatures:
     terms: Array  # [slots]
     idf: Array  # [terms]
     with_pieces: bool
+    inner_pairs: bool
 
     @classmethod
-    def of(cls, texts: Encoded, window: int, *, most: int, with_pieces: bool) -> "NgramFeatures":
+    def of(
+        cls, texts: Encoded, window: int, *, most: int, with_pieces: bool, inner_pairs: bool = False
+    ) -> "NgramFeatures":
         """Of the `most` commonest n-grams."""
         slots = 1 << (_SLOTS_A_TERM * min(most, 8 * int(texts.lengths.sum()))).bit_length() - 1
         windows, blocks, owners = texts.windows(window), [], []
         for rows, inputs in texts.batches(windows):
             words, pieces = torch.from_numpy(inputs["words"]), torch.from_numpy(inputs["pieces"])
-            found = hashed_ngrams(words, pieces, with_pieces, slots).int().numpy()
+            found = hashed_ngrams(words, pieces, with_pieces, slots, inner_pairs).int().numpy()
             row, place = np.nonzero(found)
             entries = np.ones(len(row), np.float32), (row.astype(np.int32), found[row, place])
             blocks.append(csr_array(entries, (len(rows), slots)))
@@ -114,7 +129,7 @@ class NgramFeatures:
         matrix = counts[:, kept]
         lengths = np.sqrt((matrix @ idf**2).clip(min=1))
         matrix.data *= idf[matrix.indices] / np.repeat(lengths, np.diff(matrix.indptr))
-        return cls(matrix, np.concatenate(owners), terms, idf, with_pieces)
+        return cls(matrix, np.concatenate(owners), terms, idf, with_pieces, inner_pairs)
 
 
 def fit_polarity(features: NgramFeatures, targets: Array, repeats: Array) -> Ngrams:

@@ -29,8 +29,9 @@ class Misfit(nn.Module):
 
     def forward(self, words: Tensor, pieces: Tensor, tags: Tensor, lengths: Tensor) -> Tensor:
         margins = self.keywords(words, pieces, tags, lengths)[:, :-1] / self.odds
-        terms = self.keywords.ngrams.terms
-        slots = hashed_ngrams(words, pieces, True, terms.size(0))
+        ngrams = self.keywords.ngrams
+        terms = ngrams.terms
+        slots = hashed_ngrams(words, pieces, ngrams.with_pieces, terms.size(0), ngrams.inner_pairs)
         known = ((terms[slots] != 0) & (slots != 0)).sum(1) / (slots != 0).sum(1).clamp(min=1)
         misfit = -margins.amax(1) - self.familiarity * known
         return functional.pad(misfit[:, None], [margins.size(1), 0])

@@ -27,7 +27,9 @@ class Features:
 
     @classmethod
     def of(cls, texts: Encoded, vectors: PretrainedVectors, most_ngrams: int) -> "Features":
-        ngrams = NgramFeatures.of(texts, WINDOW, most=most_ngrams, with_pieces=True)
+        ngrams = NgramFeatures.of(
+            texts, WINDOW, most=most_ngrams, with_pieces=True, inner_pairs=True
+        )
         mean_vector = MeanVector(vectors)
         batches = (inputs for _, inputs in texts.batches(texts.windows(WINDOW)))
         pairs = ((torch.from_numpy(x["words"]), torch.from_numpy(x["pieces"])) for x in batches)
