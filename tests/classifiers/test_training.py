@@ -167,6 +167,7 @@ def test_a_fine_tuned_teacher_learns_its_labels(tmp_path):
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "who", "where", "is", "it"]
     BertTokenizer({token: n for n, token in enumerate(tokens)}).save_pretrained(tmp_path)
     sizes = {"hidden_size": 16, "num_hidden_layers": 3, "num_attention_heads": 2}
+    torch.manual_seed(0)
     BertModel(BertConfig(vocab_size=9, intermediate_size=16, **sizes)).save_pretrained(tmp_path)
     plan = teachers.FineTuning(str(tmp_path), 2, 1, 40, 1e-2, spans=lambda text: [(0, 3)])
     texts, labels = ["Who is it", "where is it", "who it", "where it"], [0, 1, 0, 1]
