@@ -23,30 +23,32 @@ from wenliu.training.typo.predictions import FALSE_ALARMS, choose_threshold
 from wenliu.training.typo.tuning import LowRank
 from wenliu.training.typo.verifier import Adapter, Features, checksum, export_verifier
 
-SCHEDULE = Schedule(epochs=3, learning_rate=1e-3)
+SCHEDULE = Schedule(epochs=20, learning_rate=7e-4, weight_decay=0.02)
 # The windows of one epoch: with real errors by their writers, and with made-up ones by source.
-REAL = {"natives": 330, "learners": 480, "customers": 220, "queries": 1300}
-CLEAN_CUSTOMERS = 450
+REAL = {"natives": 420, "learners": 1100, "customers": 260, "queries": 1200}
+CLEAN_CUSTOMERS = 700
 MADE_UP = {
-    "corpus_sogou_news/all": 1500,
-    "corpus_xinwen_lianbo/all": 450,
-    "corpus_gov_reports/all": 200,
-    "corpus_laws/all": 100,
-    "corpus_wikipedia/all": 150,
-    "corpus_jddc/all": 300,
-    "eprstmt/unlabelled": 150,
-    "ewect/train": 250,
+    "corpus_sogou_news/all": 3600,
+    "corpus_xinwen_lianbo/all": 1000,
+    "corpus_gov_reports/all": 450,
+    "corpus_laws/all": 200,
+    "corpus_wikipedia/all": 300,
+    "corpus_jddc/all": 600,
+    "corpus_kdconv/all": 150,
+    "eprstmt/unlabelled": 300,
+    "ewect/train": 500,
+    "learners": 450,
+    "natives": 300,
 }
 ERROR_RATE = 0.035
 
 
 def build(data: Path, repository: Path, work: Path) -> None:
-    """Trains the shipped adapter further, and blends it with the repository's detector."""
+    """Tunes an adapter, and blends it with the repository's detector."""
     add_shipped_models(repository)
-    bert, dataset, shipped = Bert(CHINESE_BERT), gather(data), Adapter.shipped()
+    bert, dataset = Bert(CHINESE_BERT), gather(data)
+    torch.manual_seed(SCHEDULE.seed)
     base, changes = checksum(bert), LowRank(bert)
-    if shipped.fits(bert):
-        changes.load_state_dict(shipped.changes)
     validation = validation_sets(data, dataset)
     tune(bert, changes, dataset, validation["natives"], work)
 
@@ -79,7 +81,7 @@ def tune(bert: Bert, changes: LowRank, dataset: Dataset, validation: list[Row], 
     """Trains in bfloat16, and leaves `bert` so, with the changes attached."""
     changes.attach(bert.to(DEVICE, torch.bfloat16))
     faulty = [sentence for sentence in corpus.marked_sentences(validation) if sentence.marks]
-    held_out = list(tuning.batches(faulty[:200], np.random.default_rng(0)))
+    held_out = list(tuning.batches(faulty[:500], np.random.default_rng(0)))
 
     def validate() -> float:
         found = [tuning.error_odds(bert, to_tensors(batch, bert)) for batch in held_out]
@@ -105,7 +107,7 @@ def _batches(dataset: Dataset, epoch: int, random: np.random.Generator) -> Itera
         Random(0).shuffle(faulty)
         drawn += [faulty[n % len(faulty)] for n in range(epoch * count, (epoch + 1) * count)]
     for source, count in MADE_UP.items():
-        for text in dice.choices(dataset.clean[source], k=count):
+        for text in dice.choices(dataset.clean.get(source) or dataset.corrected[source], k=count):
             text = restyle(text, dice) or text
             errors = random.poisson(ERROR_RATE * (len(text) + 4))
             drawn.append(dataset.typist.mistype(text, errors, dice, {Kind.WRONG: 1}))

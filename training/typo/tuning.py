@@ -21,7 +21,7 @@ TUNED = ("query", "value", "feed.0", "feed.2")
 WINDOW = 32
 BATCH_TOKENS = 704
 # So that the tuned model can still read a place blind, and leans on the context.
-MASKED_SHARE = 0.05
+MASKED_SHARE = 0.12
 
 
 class LowRank(nn.Module):
