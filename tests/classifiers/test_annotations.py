@@ -48,3 +48,24 @@ def test_placeholders_are_filled_unless_that_changes_the_clauses():
     assert "x" not in filled
     assert len(clauses(filled)) == 2
     assert Augmenter().filled("[数字x].[数字x]元") == "[数字x].[数字x]元"
+
+
+def test_proofread_labels_find_their_texts_by_hash(tmp_path, monkeypatch):
+    for source, splits in SOURCES.items():
+        for split in splits:
+            write_split(
+                tmp_path, f"{source}/{split}", [{"text": t} for t in ("发或了了", "好", "嗯")]
+            )
+    typos = {"发或了了": "1:2:货 3:4:", "好": ""}
+    table = [{"hash": text_hash(text), "typos": cell} for text, cell in typos.items()]
+    monkeypatch.setattr(annotations, "_table", lambda _: table)
+    assert annotations.load_proofread(tmp_path) == [
+        {"text": "发或了了", "corrected": "发货了"},
+        {"text": "好", "corrected": "好"},
+    ]
+
+
+def test_each_written_typo_changes_its_sentence_in_place():
+    for row in annotations.load_written_typos():
+        assert row["text"] != row["corrected"]
+        assert len(row["text"]) == len(row["corrected"])

@@ -8,7 +8,7 @@ from random import Random
 
 import pytest
 import torch
-from tiny_typo import SIZES
+from tiny_typo import SIZES, save_bert
 
 from support.datasets import write_split
 from wenliu import Wenliu
@@ -18,7 +18,8 @@ from wenliu.training import annotations
 from wenliu.training.evaluation.options import Evaluation
 from wenliu.training.evaluation.typos import ANNOTATED, BENCHMARKS
 from wenliu.training.recipes import typo_zh
-from wenliu.training.typo import corpus, dataset, detector, exports
+from wenliu.training.typo import corpus, dataset, detector, distillation, exports
+from wenliu.training.typo.predictions import Predictions
 
 WORDS = "我们 今天 已经 天气 图书馆 研究 问题 认真 可以 作业 学习 完成 现在 再见".split()  # noqa: SIM905
 PAIRS = [split for splits, _ in corpus.PAIRS.values() for split in splits]
@@ -59,6 +60,9 @@ def data(tmp_path_factory):
                 for text in labelled[split]
             ],
         )
+        patch.setattr(annotations, "load_proofread", lambda _: [])
+        written = annotations.load_written_typos()[:20]
+        patch.setattr(annotations, "load_written_typos", lambda: written)
         yield folder
 
 
@@ -94,7 +98,18 @@ def test_nothing_that_is_held_out_is_trained_on(data, small):
     assert corpus.LEFT_OUT not in typo_zh.MIX
 
 
-def test_the_recipe_exports_a_model_with_a_chosen_threshold(data, small, tmp_path):
+def test_only_the_accurate_stages_sure_verdicts_are_distilled():
+    def typo(kind, probability):
+        span = {"start": 1, "end": 2, "text": "或", "suggestions": ["货" * (kind == "wrong")]}
+        return [span | {"kind": kind, "probability": probability}]
+
+    typos = [typo("wrong", 0.9), typo("wrong", 0.5), typo("wrong", 0.1), typo("redundant", 0.9)]
+    verified = Predictions([f"发或{n}" for n in range(4)], [[]] * 4, typos)
+    assert dict(distillation.corrections(verified)) == {"发或0": "发货0", "发或2": "发或2"}
+
+
+def test_the_recipe_exports_a_model_with_a_chosen_threshold(data, small, tmp_path, monkeypatch):
+    monkeypatch.setattr(distillation, "CHINESE_BERT", str(save_bert(tmp_path / "bert")))
     typo_zh.build(data, tmp_path / "models", tmp_path / "work")
     with Wenliu(model_repo=tmp_path / "models") as wenliu:
         assert 0 < wenliu.models[0].manifest.threshold < 1

@@ -1,7 +1,9 @@
 """Model-labelled chats and reviews.
 
 `<source>.tsv` labels texts of a public set, and holds a hash in place of each text.
+`proofread.tsv` does the same for more of their training texts, with typos as the only label.
 `written.tsv` holds messages that were written for this project, with their texts.
+`written_typos.tsv` holds sentences in the style of news and documents, each written with a typo.
 """
 
 import csv
@@ -68,6 +70,25 @@ def load_written() -> list[Annotated]:
     return [_annotated(row["text"], row) for row in _table("written")]
 
 
+def load_proofread(data: Path) -> list[Row]:
+    """Rows of `text` and `corrected`, most of which are the same."""
+    typos = {row["hash"]: row["typos"] for row in _table("proofread")}
+    splits = (f"{source}/{file}" for source, names in SOURCES.items() for file in names)
+    texts = dict.fromkeys(row["text"] for split in splits for row in load(data, split))
+    return [
+        {"text": text, "corrected": _corrected(text, typos[key])}
+        for text in texts
+        if (key := text_hash(text)) in typos
+    ]
+
+
+def load_written_typos() -> list[Row]:
+    return [
+        {"text": row["text"], "corrected": _corrected(row["text"], row["typos"])}
+        for row in _table("written_typos")
+    ]
+
+
 def conversation_split(turn: Row) -> str:
     """The split of a turn of `support_chat`, whether or not it has labels."""
     return _conversations()[str(turn["doc"])]
@@ -89,10 +110,14 @@ def _table(name: str) -> Iterator[dict[str, str]]:
 
 def _annotated(text: str, label: Mapping[str, str], role: str | None = None) -> Annotated:
     aspects = tuple(AspectLabel(a, b, *rest.split(":")) for a, b, rest in _spans(label["aspects"]))
-    corrected = text
-    for start, end, replacement in reversed(_spans(label.get("typos", ""))):
-        corrected = corrected[:start] + replacement + corrected[end:]
+    corrected = _corrected(text, label.get("typos", ""))
     return Annotated(text, label["sentiment"], label["question"], aspects, corrected, role)
+
+
+def _corrected(text: str, typos: str) -> str:
+    for start, end, replacement in reversed(_spans(typos)):
+        text = text[:start] + replacement + text[end:]
+    return text
 
 
 def _spans(cell: str) -> list[tuple[int, int, str]]:

@@ -23,9 +23,9 @@ from wenliu.training.typo.predictions import FALSE_ALARMS, choose_threshold
 from wenliu.training.typo.tuning import LowRank
 from wenliu.training.typo.verifier import Adapter, Features, checksum, export_verifier
 
-SCHEDULE = Schedule(epochs=20, learning_rate=7e-4, weight_decay=0.02)
+SCHEDULE = Schedule(epochs=15, learning_rate=7e-4, weight_decay=0.02)
 # The windows of one epoch: with real errors by their writers, and with made-up ones by source.
-REAL = {"natives": 420, "learners": 1100, "customers": 260, "queries": 1200}
+REAL = {"natives": 420, "learners": 1100, "customers": 700, "queries": 900, "written": 400}
 CLEAN_CUSTOMERS = 700
 MADE_UP = {
     "corpus_sogou_news/all": 3600,
@@ -33,10 +33,10 @@ MADE_UP = {
     "corpus_gov_reports/all": 450,
     "corpus_laws/all": 200,
     "corpus_wikipedia/all": 300,
-    "corpus_jddc/all": 600,
     "corpus_kdconv/all": 150,
     "eprstmt/unlabelled": 300,
     "ewect/train": 500,
+    "customers": 600,
     "learners": 450,
     "natives": 300,
 }

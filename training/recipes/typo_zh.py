@@ -4,11 +4,11 @@ The ranker must learn how far to trust the network and the counts on text that t
 So they first go without the ranker's sentences, and take those in once it is fitted.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -25,18 +25,23 @@ from wenliu.training.typo import corpus, fitting, tables
 from wenliu.training.typo.context import ClozeLoss, cloze_batches
 from wenliu.training.typo.dataset import Dataset, gather
 from wenliu.training.typo.detector import Detector, Sizes
+from wenliu.training.typo.distillation import distil
 from wenliu.training.typo.exports import export_detector, read_detector
 from wenliu.training.typo.fitting import Examples
 from wenliu.training.typo.injection import Marked, restyle
-from wenliu.training.typo.misspellings import SEGMENTER
+from wenliu.training.typo.misspellings import SEGMENTER, without_chat_errors
 from wenliu.training.typo.predictions import choose_threshold, predict
+
+Sentence = TypeVar("Sentence", str, Marked)
 
 SIZES = Sizes()
 PROBE = Probe(text="我们一定要坚持学习，认真完成做业。", answer=True)
 
 NETWORK = Schedule(epochs=36, learning_rate=4e-3, weight_decay=0.03)
-LAST_LOOK = Schedule(epochs=1, learning_rate=8e-4, weight_decay=0.03, seed=1)
+LAST_LOOK = Schedule(epochs=3, learning_rate=8e-4, weight_decay=0.03, seed=1)
 EPOCH_CHARACTERS = 2_000_000
+# Until the ranker is fitted, the network must not know the customers' corrections.
+AS_TYPED = "customers, as typed"
 # Each source's share of an epoch. `corpus.LEFT_OUT` is not here.
 MIX = {
     "corpus_sogou_news/all": 0.42,
@@ -49,17 +54,16 @@ MIX = {
     "questions_unlabelled/cmrc2018": 0.002,
     "online_shopping_10_cats/all": 0.10,
     "weibo2018/train": 0.03,
-    "corpus_jddc/all": 0.06,
-    "cic/train": 0.007,
-    "support_chat/all": 0.002,
-    "eprstmt/unlabelled": 0.04,
+    AS_TYPED: 0.085,
+    "eprstmt/unlabelled": 0.024,
     "ewect/train": 0.055,
     "ewect/virus_train": 0.015,
     "cosmetics_aspects/all": 0.003,
     "qspell/all": 0.013,
 }
-LAST_MIX = {source: share / 2 for source, share in MIX.items()}
-LAST_MIX |= {"learners": 0.24, "natives": 0.11, "customers": 0.24}
+PROOFREAD = (*corpus.PROOFREAD, *corpus.CUSTOMERS, AS_TYPED)
+LAST_MIX = {source: share * 0.6 for source, share in MIX.items() if source != AS_TYPED}
+LAST_MIX |= {"learners": 0.1, "natives": 0.05, "customers": 0.3, "written": 0.02}
 
 SCREEN = Schedule(epochs=4, learning_rate=1e-2)
 RANKER = Schedule(epochs=4, learning_rate=4e-3, weight_decay=0.05)
@@ -75,15 +79,17 @@ class Use(NamedTuple):
 
 
 RANKED = {
-    "learners": Use(1, 0),
+    "learners": Use(1, 0, repeats=2),
     "natives": Use(1.5, 0.2, repeats=2),
-    "customers": Use(1.5, -0.2, repeats=2),
+    "customers": Use(2, -0.1),
     "queries": Use(0.7, 2),
+    "written": Use(0.5, 2),
+    "distilled": Use(0.7, 0),
     "corrected learners": Use(0.7, 0),
     "made up in edited text": Use(0.5, 1),
     "made up in left-out text": Use(0.5, 1),
     "made up in natives": Use(0.5, 1),
-    "made up in customers": Use(0.5, 2),
+    "made up in customers": Use(0.3, 2),
     "made up in learners": Use(0.5, 0),
 }
 
@@ -91,7 +97,7 @@ RANKED = {
 def build(data: Path, repository: Path, work: Path) -> None:
     """If the repository holds a detector, its network is trained further."""
     earlier = read_detector(repository)
-    dataset = gather(data, earlier[1] if earlier else None)
+    dataset = distil(gather(data, earlier[1] if earlier else None), work / "distilled.pt")
     torch.manual_seed(NETWORK.seed)
     detector = Detector(dataset.alphabet, SIZES)
     if earlier:
@@ -150,17 +156,20 @@ def _clean_batches(
 ) -> Iterator[Tensors]:
     """Each epoch takes up each source where the last one stopped."""
     dice, texts, proofread = Random(epoch), list[str](), list[bool]()
+    pools = dataset.clean | dataset.corrected
+    if AS_TYPED in mix:
+        pools[AS_TYPED] = without_chat_errors([each.text for each in dataset.real["customers"]])
     for source, share in mix.items():
-        if pool := dataset.clean.get(source) or dataset.corrected.get(source):
+        if pool := pools.get(source):
             count = int(share * EPOCH_CHARACTERS * len(pool) / sum(map(len, pool)))
             drawn = (pool[n % len(pool)] for n in range(epoch * count, (epoch + 1) * count))
             texts += [restyle(text, dice) or text for text in drawn]
-            proofread += [source in (*corpus.PROOFREAD, *corpus.CUSTOMERS, *dataset.real)] * count
+            proofread += [source in (*PROOFREAD, *dataset.real)] * count
     return cloze_batches(dataset.alphabet, texts, np.array(proofread), random)
 
 
 def _uncounted(dataset: Dataset, source: str) -> list[str]:
-    sentences = dataset.clean[source]
+    sentences = dataset.clean.get(source, [])
     if source == corpus.LEFT_OUT:
         return sentences
     return sentences[: len(sentences) // UNCOUNTED] if source in corpus.PROOFREAD else []
@@ -173,7 +182,7 @@ def ranked_sentences(dataset: Dataset) -> dict[str, list[Marked]]:
         "edited text": edited[::2],
         "left-out text": dataset.clean[corpus.LEFT_OUT][:-3000][:10_000],
         "natives": dataset.corrected["natives"] * 3,
-        "customers": dataset.corrected["customers"] * 2,
+        "customers": dataset.corrected["customers"],
         "learners": dataset.corrected["learners"],
     }
     made_up = {
@@ -202,20 +211,27 @@ def train_screen(detector: Detector, sentences: Mapping[str, Sequence[Marked]]) 
 def ranker_examples(
     detector: Detector, dataset: Dataset, sentences: Mapping[str, Sequence[Marked]]
 ) -> dict[str, list[Examples]]:
-    """No sentence meets error counts that hold its own errors."""
+    """No sentence meets counts that hold its own errors, or its own correction."""
+    ngrams = detector.screen.ngrams.table.slots, detector.informal_ngrams.table.slots
+    without_customers = [slots.clone() for slots in ngrams]
     examples: dict[str, list[Examples]] = {name: [] for name in sentences}
     for fold in range(FOLDS):
-        chosen = {
-            name: [s for n, s in enumerate(some) if n // (2 * corpus.BLOCK) % FOLDS == fold]
-            for name, some in sentences.items()
-        }
+        chosen = {name: _folds(some, {fold}) for name, some in sentences.items()}
         held = {sentence for some in chosen.values() for sentence in some}
         others = {name: [s for s in some if s not in held] for name, some in dataset.real.items()}
         tables.count_errors(detector, dataset, others)
+        chats = _folds(dataset.corrected["customers"], set(range(FOLDS)) - {fold})
+        tables.count_more(detector, dataset.alphabet, set(chats), informal=True)
         for name, some in chosen.items():
             examples[name] += fitting.extract(detector.eval(), some) if some else ()
+        for slots, kept in zip(ngrams, without_customers, strict=True):
+            slots.copy_(kept)
     tables.count_errors(detector, dataset, dataset.real)
     return examples
+
+
+def _folds(sentences: Sequence[Sentence], folds: Container[int]) -> list[Sentence]:
+    return [s for n, s in enumerate(sentences) if n // (2 * corpus.BLOCK) % FOLDS in folds]
 
 
 def train_ranker(detector: Detector, examples: Mapping[str, list[Examples]]) -> None:
@@ -238,9 +254,14 @@ def train_ranker(detector: Detector, examples: Mapping[str, list[Examples]]) -> 
 
 def count_the_rest(detector: Detector, dataset: Dataset) -> None:
     edited = [s for name in MIX for s in _uncounted(dataset, name)]
-    edited += dataset.corrected["learners"] + dataset.corrected["natives"]
+    edited += [
+        s
+        for name in ("learners", "natives", "written", "distilled")
+        for s in dataset.corrected[name]
+    ]
     tables.count_more(detector, dataset.alphabet, edited, informal=False)
-    tables.count_more(detector, dataset.alphabet, dataset.corrected["customers"], informal=True)
+    chats = set(dataset.corrected["customers"])
+    tables.count_more(detector, dataset.alphabet, chats, informal=True)
 
 
 def finish(

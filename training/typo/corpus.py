@@ -107,7 +107,8 @@ def training_pairs(data: Path) -> dict[str, list[Row]]:
         writers: [row for split in splits for row in load(data, split)]
         for writers, (splits, _) in PAIRS.items()
     }
-    sets["customers"] = annotated_rows(data, "train")
+    sets["customers"] = annotated_rows(data, "train") + annotations.load_proofread(data)
+    sets["written"] = annotations.load_written_typos()
     return {
         writers: [row for row in rows if reserved(data).isdisjoint(fingerprints([row]))]
         for writers, rows in sets.items()

@@ -24,7 +24,9 @@ _WRITERS = {
     "learners": Writers.LEARNERS,
     "natives": Writers.NATIVES,
     "queries": Writers.NATIVES,
+    "distilled": Writers.NATIVES,
     "customers": Writers.CUSTOMERS,
+    "written": Writers.SOMETIMES,
 }
 # How often an error counts among the confusions. Customers' are few, and matter most.
 _EMPHASIS = {Writers.CUSTOMERS: 3, Writers.ALWAYS: 2}

@@ -17,7 +17,7 @@ class Writers(IntEnum):
     LEARNERS = 0
     NATIVES = 1
     CUSTOMERS = 2
-    SOMETIMES = 3  # the two lists of `misspellings.toml`
+    SOMETIMES = 3  # the two lists of `misspellings.toml`; this one also has the written sentences
     ALWAYS = 4
 
 

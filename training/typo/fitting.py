@@ -30,8 +30,8 @@ UNMARKED = 0.03
 def mistype(texts: Iterable[str], typist: Typist, rate: float, seed: int) -> list[Marked]:
     """The texts in mixed styles, with about `rate` made-up errors a character."""
     dice, random = Random(seed), np.random.default_rng(seed)
-    restyled = (restyle(text, dice) for text in texts)
-    return [typist.mistype(t, random.poisson(rate * (len(t) + 6)), dice) for t in restyled if t]
+    restyled = (restyle(text, dice) or text for text in texts)
+    return [typist.mistype(t, random.poisson(rate * (len(t) + 6)), dice) for t in restyled]
 
 
 def encode(sentences: Sequence[Marked]) -> Iterator[Tensors]:

@@ -154,8 +154,12 @@ class Adapter:
         with as_file(files(__package__) / "adapter.pt") as file:
             return cls(**torch.load(file))
 
-    def fits(self, bert: Bert) -> bool:
-        return abs(checksum(bert) - self.base) < 1e-3
+    def merge(self, bert: Bert) -> None:
+        """Any other BERT is left as it is, so it may be a corrector that someone else has tuned."""
+        if abs(checksum(bert) - self.base) < 1e-3:
+            changes = LowRank(bert)
+            changes.load_state_dict(self.changes)
+            changes.merge(bert)
 
 
 def checksum(bert: Bert) -> float:
@@ -192,11 +196,7 @@ class ServedVerifier(Served):
 
 
 def export_verifier(bert: Bert, adapter: Adapter, repository: Path) -> Path:
-    """Any other BERT is taken as it is, so it may be a corrector that someone else has tuned."""
-    if adapter.fits(bert):
-        changes = LowRank(bert)
-        changes.load_state_dict(adapter.changes)
-        changes.merge(bert)
+    adapter.merge(bert)
     return export(ServedVerifier(bert, adapter), sample_inputs(["好"]), OUTPUTS, repository)
 
 
