@@ -39,9 +39,10 @@ def data(tmp_path_factory):
     for split in (*PAIRS, *tests):
         rows = [{"text": text.replace("已", "以"), "corrected": text} for text in texts(120)]
         write(split, rows)
-    leaked = {"text": rows[0]["corrected"]}
+    leaked, doubtful = {"text": rows[0]["corrected"]}, {"text": "今天的甜气很好。", "doc": 1}
     for split in (each for each in corpus.CLEAN if each not in PAIRS):
-        write(split, [leaked, *({"text": text, "doc": n} for n, text in enumerate(texts(80)))])
+        clean = ({"text": text, "doc": n} for n, text in enumerate(texts(80)))
+        write(split, [leaked, doubtful, *clean])
     write("mucgec/dev", [{"text": "我们研究究问题", "references": ["我们研究问题"]}])
     for name in corpus.CONFUSION_SETS:
         write(f"confusion/{name}", [{"char": "天", "kind": "shape", "similar": "今"}])
@@ -111,6 +112,7 @@ def test_only_the_accurate_stages_sure_verdicts_are_distilled():
 def test_the_recipe_exports_a_model_with_a_chosen_threshold(data, small, tmp_path, monkeypatch):
     monkeypatch.setattr(distillation, "CHINESE_BERT", str(save_bert(tmp_path / "bert")))
     typo_zh.build(data, tmp_path / "models", tmp_path / "work")
+    assert "今天的甜气很好。" in torch.load(tmp_path / "work/distilled.pt")[0]
     with Wenliu(model_repo=tmp_path / "models") as wenliu:
         assert 0 < wenliu.models[0].manifest.threshold < 1
         assert wenliu.analyze("我们以经完成作业。")[0]["typo"]["model"] == "typo_zh"

@@ -41,6 +41,8 @@ MADE_UP = {
     "natives": 300,
 }
 ERROR_RATE = 0.035
+# The blend is fitted on the rows that choose its threshold, so they understate its false alarms.
+STRICTER = {"learners": 0.065, "natives": 0.065}
 
 
 def build(data: Path, repository: Path, work: Path) -> None:
@@ -60,7 +62,7 @@ def build(data: Path, repository: Path, work: Path) -> None:
     }
     blend = blending.fit_blend(list(examples.values()))
     predictions = {name: each.predictions(blend) for name, each in examples.items()}
-    threshold = choose_threshold(predictions, FALSE_ALARMS | {"chat": 0.008})
+    threshold = choose_threshold(predictions, FALSE_ALARMS | STRICTER)
     halved = {name: weights.half().cpu() for name, weights in changes.state_dict().items()}
     adapter = Adapter(base, halved, blend.state_dict(), threshold)
     save_whole(vars(adapter), work / "adapter.pt")

@@ -37,7 +37,7 @@ Sentence = TypeVar("Sentence", str, Marked)
 SIZES = Sizes()
 PROBE = Probe(text="我们一定要坚持学习，认真完成做业。", answer=True)
 
-NETWORK = Schedule(epochs=36, learning_rate=4e-3, weight_decay=0.03)
+NETWORK = Schedule(epochs=60, learning_rate=4e-3, weight_decay=0.03)
 LAST_LOOK = Schedule(epochs=3, learning_rate=8e-4, weight_decay=0.03, seed=1)
 EPOCH_CHARACTERS = 2_000_000
 # Until the ranker is fitted, the network must not know the customers' corrections.
@@ -66,7 +66,7 @@ LAST_MIX = {source: share * 0.6 for source, share in MIX.items() if source != AS
 LAST_MIX |= {"learners": 0.1, "natives": 0.05, "customers": 0.3, "written": 0.02}
 
 SCREEN = Schedule(epochs=4, learning_rate=1e-2)
-RANKER = Schedule(epochs=4, learning_rate=4e-3, weight_decay=0.05)
+RANKER = Schedule(epochs=4, learning_rate=4e-3, weight_decay=0.15)
 ERROR_RATE = 0.02
 UNCOUNTED = 30  # one edited sentence in so many is kept from the counts, for the ranker
 FOLDS = 4
@@ -79,13 +79,13 @@ class Use(NamedTuple):
 
 
 RANKED = {
-    "learners": Use(1, 0, repeats=2),
-    "natives": Use(1.5, 0.2, repeats=2),
+    "learners": Use(1, 0.1, repeats=3),
+    "natives": Use(1.5, 0.1, repeats=3),
     "customers": Use(2, -0.1),
     "queries": Use(0.7, 2),
-    "written": Use(0.5, 2),
+    "written": Use(0.3, 2),
     "distilled": Use(0.7, 0),
-    "corrected learners": Use(0.7, 0),
+    "corrected learners": Use(0.7, 0, repeats=2),
     "made up in edited text": Use(0.5, 1),
     "made up in left-out text": Use(0.5, 1),
     "made up in natives": Use(0.5, 1),

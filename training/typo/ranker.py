@@ -30,7 +30,7 @@ class Ranker(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, features: int, counted: int, hidden: int = 96, dropout: float = 0.1) -> None:
+    def __init__(self, features: int, counted: int, hidden: int = 96, dropout: float = 0.2) -> None:
         """The first `counted` features need no network."""
         super().__init__()
         self.register_buffer("offsets", torch.tensor([0, *CATEGORIES[:-1]]).cumsum(0))

@@ -10,6 +10,9 @@ from wenliu.training.typo.ranker import edit_probabilities, word_categories
 from wenliu.training.typo.screen import Action
 
 FLOOR = 0.02
+# Added to an insertion's log odds. The sets of real errors hardly mark missing characters, and so
+# teach the ranker to doubt them all.
+INSERTION_BONUS = 1.2
 INPUTS = ("characters", "tags", "boundaries", "lengths")
 OUTPUTS = ("peaks", "places", "probabilities", "suggestions", "confidences")
 
@@ -32,6 +35,7 @@ class ServedDetector(Served):
         super().__init__(manifest)
         self.detector = detector
         self.floor, self.choices, self.word = FLOOR, EDITS_A_PLACE, int(Action.REPLACE_WORD)
+        self.bonus = INSERTION_BONUS
 
     def forward(
         self, characters: Tensor, tags: Tensor, boundaries: Tensor, lengths: Tensor
@@ -48,7 +52,8 @@ class ServedDetector(Served):
 
         edits, words = select(edits, hopeful[:, 0]), word_categories(tags, boundaries)
         described = self.detector.describe(edits, counted[hopeful[:, 0]], ids, words, lengths)
-        chances = edit_probabilities(self.detector.ranker(described)[1], described.places)
+        bonuses = self.bonus * (edits.actions == self.detector.insert)
+        chances = edit_probabilities(self.detector.ranker(described)[1] + bonuses, described.places)
         width = ids.size(1)
         places, kinds, meant, shares = self._by_place(edits, chances, width)
         probabilities = shares.sum(1).clamp(max=1)

@@ -68,7 +68,10 @@ async def infer_windows(
         async with calls:
             return group, await engine.infer(model, lay_out(columns, windows[group]))
 
-    groups = group_by_total(windows.lengths) if packed else group_by_length(windows.lengths, budget)
+    if packed:
+        return await all_or_first_error(map(infer, group_by_total(windows.lengths)))
+    # The cheaper a model's tokens, the larger its budget, and the more padding a call is worth.
+    groups = group_by_length(windows.lengths, budget, most_padding=budget // 3)
     return await all_or_first_error(map(infer, groups))
 
 
