@@ -38,9 +38,12 @@ class Floor:
     async def _run(self, requests: Sequence[Request]) -> tuple[float, Results]:
         analyzer = Analyzer(self._engine, await self._engine.models())
         self._engine.seconds, segmenting, results = 0.0, 0.0, []
+        names = {f"{task}_zh" for task in requests[0].tasks or analyzer.tasks}
+        tagged = any(model.manifest.reads_tags for model in analyzer.models if model.name in names)
         for batch in batches(requests, cost):
             start = time.thread_time()
-            segment(normalise([request.text for request in batch]), Segmenter(name="rjieba"))
+            text = normalise([request.text for request in batch])
+            segment(text, Segmenter(name="rjieba"), tagged=tagged)
             segmenting += time.thread_time() - start
             results += [result for outcome in await analyzer.analyze(batch) for result in outcome]
         return segmenting + self._engine.seconds, results
