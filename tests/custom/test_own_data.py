@@ -99,6 +99,15 @@ def test_a_worse_version_is_exported_only_by_force_and_can_be_deleted(intent, tm
     assert re.findall(r"version \d", cards) == ["version 1"]
 
 
+def test_a_task_named_aspect_is_never_mixed_with_the_shipped_model(intent, tmp_path):
+    with pytest.raises(WenliuError, match="own aspect model"):
+        train(intent[0], "aspect", rows_of(INTENTS))
+    train(tmp_path, "aspect", rows_of(INTENTS)[::3])
+    with Wenliu(model_repo=tmp_path / "models") as wenliu:
+        result = wenliu.analyze("我想开一张发票", "aspect")[0]["aspect"]
+    assert (result["model_version"], result["label"] in INTENTS) == (1, True)
+
+
 def test_a_text_that_fits_no_label_is_skipped_as_unsure(intent):
     texts = ["今天股票跌了", "明天会下雨吗", "围巾的快递到哪了", "我想开一张发票"]
     with Wenliu(model_repo=intent[0] / "models") as wenliu:

@@ -47,11 +47,18 @@ class OwnFile:
                 f"--multi-label and --abstain are for a task of your own, not for {self.task}. "
                 "Choose another name with --task."
             )
+        aspects = repository / "aspect_zh"
+        if self.task == "aspect" and aspects.exists() and not any(aspects.glob("*/*.json")):
+            raise WenliuError(
+                f"{aspects} is wenliu's own aspect model, which cannot learn from a file. "
+                "Choose another name with --task, or delete that folder to replace it."
+            )
         check_writable(repository, f"{self.task}_??")
         trained = resolve_name(KINDS.get(self.task, Task).trainer)(self)
         from wenliu.training.custom.release import release
 
-        release(trained, self.file, repository, force=force, doubts=doubts)
+        adapted = self.task in _ADAPTED
+        release(trained, self.file, repository, adapted=adapted, force=force, doubts=doubts)
 
     def rows(self, answer: str, *, required: bool) -> list[Row]:
         """`answer` names the field that is learnt."""

@@ -32,18 +32,22 @@ class Trained:
     doubts: Sequence[str] = ()  # they quote the file, so they are printed and never stored
 
 
-def release(trained: Trained, file: Path, repository: Path, *, force: bool, doubts: int) -> None:
+def release(
+    trained: Trained, file: Path, repository: Path, *, adapted: bool, force: bool, doubts: int
+) -> None:
+    """An `adapted` model follows the shipped one of its name. Any other takes that one's place."""
     console, folder = plain_console(), repository / trained.served.model_name
     console.print(trained.summary, as_table(trained.table), sep="\n")
     if doubts and trained.doubts:
         more = " (--doubts N lists more)" * (len(trained.doubts) > doubts)
         console.print(f"Labels to check: {len(trained.doubts):,}{more}")
         console.print("\n".join(f"  {doubt}" for doubt in trained.doubts[:doubts]), end="\n\n")
-    # A repository that lacks a shipped model is about to be given it.
-    if served := _newest(folder if folder.exists() else SHIPPED_MODELS / folder.name):
+    shipped = _newest(SHIPPED_MODELS / folder.name) if adapted else None
+    if served := _newest(folder) or shipped:
         _require_no_worse(trained.trial, served, force)
 
-    add_shipped_models(repository)
+    if adapted:
+        add_shipped_models(repository)
     previous = _newest(folder)
     if previous and (folder / _CARD).exists() and not (previous / _CARD).exists():
         shutil.copyfile(folder / _CARD, previous / _CARD)
@@ -53,6 +57,7 @@ def release(trained: Trained, file: Path, repository: Path, *, force: bool, doub
     (version / _CARD).write_text(card, "utf-8")
     # A rollback deletes only the version's folder, so nothing outside it may describe the version.
     (folder / _CARD).write_text(_SEVERAL.format(name=folder.name) if previous else card, "utf-8")
+    add_shipped_models(repository)
     console.print(f"Exported {version}.")
 
 
